@@ -1,0 +1,33 @@
+"""Options and checks that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ml.types import InputError
+
+PeopleFile = Annotated[
+    Path | None, Option("--people", help="Use only the people in this file, one a line.")
+]
+MaxPhotos = Annotated[
+    int | None, Option("--max-photos", min=1, help="Use each person's first photos only.")
+]
+ModelName = Annotated[
+    str | None,
+    Option("--model", help="A model file, or 'shipped'. By default POSTERN_MODEL, else shipped."),
+]
+
+
+def model_path(name: str | Path | None) -> Path:
+    from ml.models.model_file import SHIPPED_MODEL
+
+    return SHIPPED_MODEL if name is None or name == "shipped" else Path(name)
+
+
+def check_writable(path: Path) -> None:
+    """Fail before the long work, not after it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write a file at {path}.")

@@ -1,0 +1,35 @@
+"""Every POSTERN_* variable. docs/settings.md describes them."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ml.types import InputError
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="POSTERN_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Path("postern-data")
+    database_url: str | None = None
+    model_dir: Path | None = None
+    model: Path | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: int = Field(default_factory=_cores, ge=1)
+    encryption_key_file: Path | None = None
+    admin_key: SecretStr | None = None
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"POSTERN_{str(one['loc'][0]).upper()}: {one['msg']}" for one in error.errors())
+        raise InputError("; ".join(faults)) from None

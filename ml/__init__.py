@@ -1,0 +1,1 @@
+"""Faces to scores. Internal: the supported Python API is described in docs/python.md."""

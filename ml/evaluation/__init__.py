@@ -1,0 +1,1 @@
+"""Judging a model on people it has not seen."""

@@ -1,0 +1,1 @@
+"""Embeddings to scores, probabilities and uncertainty."""

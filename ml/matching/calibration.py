@@ -1,0 +1,41 @@
+"""What a score means: how often strangers reach it, and how strongly it favours a match."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from scipy.special import ndtri
+
+from ml.types import Floats
+
+# Standard normal deviates at which the strangers' score distribution is tabulated.
+DEVIATES = np.arange(-6, 12.5, 0.5)
+
+
+class Calibration(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    stranger_scores: tuple[float, ...]  # the quantile at each of DEVIATES
+    staff_mean: float
+    staff_sd: float
+    slope: float  # log likelihood ratio = slope * score + intercept
+    intercept: float
+    photo_gain: float  # how much closer strangers come to a template of many photos than of one
+    people: int
+
+    def score_at(self, deviate: float | Floats) -> Floats:
+        return np.interp(deviate, DEVIATES, self.stranger_scores)
+
+    def deviate_of(self, scores: Floats) -> Floats:
+        """Scores on a scale where the calibration's strangers are standard normal."""
+        return np.interp(scores, self.stranger_scores, DEVIATES)
+
+    def threshold(self, false_match_rate: float) -> float:
+        """The score that this share of comparisons with strangers reaches."""
+        return float(self.score_at(-ndtri(false_match_rate)))
+
+    def log_likelihood_ratio(self, scores: Floats) -> Floats:
+        return self.slope * scores.astype(np.float64) + self.intercept
+
+
+def rate_per_comparison(false_accept_rate: float, people: int) -> float:
+    """The rate at which a stranger may match each person, to match any at the given rate."""
+    return float(-np.expm1(np.log1p(-false_accept_rate) / max(people, 1)))

@@ -1,0 +1,86 @@
+"""Templates, and the one score that the service, calibration and evaluation all use."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ml.matching.crowding import Crowding
+from ml.types import Floats
+
+_PROBES_AT_ONCE = 256
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Templates:
+    """A row per person or probe; a probe is a template of one photo."""
+
+    samples: Floats  # (rows, draws, size), unit length
+    crowding: Floats  # (rows,)
+    offset: Floats  # (rows,), taken off each score so that one threshold suits every photo count
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, rows: slice | list[int] | np.ndarray) -> Self:
+        return type(self)(self.samples[rows], self.crowding[rows], self.offset[rows])
+
+
+@dataclass(frozen=True)
+class Scorer:
+    crowding: Crowding
+    photo_gain: float
+
+    def templates(self, people: list[Floats]) -> Templates:
+        """One row from each person's embeddings, (photos, draws, size)."""
+        samples = unit(np.stack([photos.mean(axis=0) for photos in people]))
+        counts = np.array([len(photos) for photos in people], np.float32)
+        return Templates(
+            samples, self.crowding(unit(samples.mean(axis=1))), self.photo_gain * (1 - 1 / counts)
+        )
+
+    def probes(self, embeddings: Floats) -> Templates:
+        """One row from each embedding, (photos, draws, size)."""
+        return self.templates(list(embeddings[:, None]))
+
+
+def score_from_cosine(cosine: Floats, probes: Templates, people: Templates) -> Floats:
+    """1 less the distance in units of crowding. `cosine` ends in (probes, people)."""
+    distance = np.sqrt(np.maximum(2 - 2 * cosine, 0))
+    crowding = np.sqrt(probes.crowding[:, None] * people.crowding)
+    return 1 - distance / crowding - probes.offset[:, None] - people.offset
+
+
+def sampled_scores(probes: Templates, people: Templates) -> Floats:
+    """(draws, probes, people). A probe meets a template only under the same weight draw."""
+    cosine = probes.samples.transpose(1, 0, 2) @ people.samples.transpose(1, 2, 0)
+    return score_from_cosine(cosine, probes, people)
+
+
+def half_width(samples: Floats) -> Floats:
+    """Half the 90% range over the first axis: t times the standard deviation."""
+    if len(samples) == 1:
+        return np.zeros_like(samples[0])
+    return float(stdtrit(len(samples) - 1, 0.95)) * samples.std(axis=0, ddof=1)
+
+
+def cautious(samples: Floats) -> Floats:
+    return samples.mean(axis=0) - half_width(samples)
+
+
+def cautious_scores(probes: Templates, people: Templates) -> Floats:
+    """(probes, people): the statistic that every threshold applies to."""
+    starts = range(0, len(probes), _PROBES_AT_ONCE)
+    return np.concatenate(
+        [cautious(sampled_scores(probes[at : at + _PROBES_AT_ONCE], people)) for at in starts]
+    )
+
+
+def spread(embeddings: Floats) -> Floats:
+    """The root mean square distance of (..., draws, size) embeddings from their mean."""
+    return np.sqrt(embeddings.var(axis=-2).sum(axis=-1))

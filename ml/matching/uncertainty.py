@@ -1,0 +1,56 @@
+"""From log-odds under each weight draw to a probability and its doubt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr, expit
+
+from ml.matching.scores import half_width
+from ml.types import Floats
+
+# Beyond this a double cannot tell a probability from 1, and an interval would close to a point.
+_MAX_LOG_ODDS = 30
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    interval: tuple[float, float]
+    epistemic: float
+    aleatoric: float
+    samples: int
+
+
+@dataclass(frozen=True)
+class Belief:
+    probability: float
+    uncertainty: Uncertainty
+
+
+def identification_log_odds(log_ratios: Floats, best: int, people: int) -> Floats:
+    """Log-odds, per draw, that column `best` of (draws, candidates) is the person at the door.
+
+    The prior gives half of all attempts to strangers and spreads the rest over `people`.
+    """
+    rivals = np.delete(log_ratios, best, axis=1)
+    against = np.logaddexp.reduce(rivals, axis=1, initial=np.log(people))
+    return log_ratios[:, best] - against
+
+
+def belief(log_odds: Floats) -> Belief:
+    log_odds = log_odds - max(log_odds.mean() - _MAX_LOG_ODDS, 0)
+    centre, half = log_odds.mean(), half_width(log_odds)
+    yes, no = expit(log_odds), expit(-log_odds)
+    aleatoric = float(_bits(yes, no).mean())
+    return Belief(
+        probability=float(expit(centre)),
+        uncertainty=Uncertainty(
+            interval=(float(expit(centre - half)), float(expit(centre + half))),
+            epistemic=max(float(_bits(yes.mean(), no.mean())) - aleatoric, 0.0),
+            aleatoric=aleatoric,
+            samples=len(log_odds),
+        ),
+    )
+
+
+def _bits(yes: Floats, no: Floats) -> Floats:
+    return (entr(yes) + entr(no)) / np.log(2)

@@ -1,0 +1,94 @@
+"""A face to its embeddings under each weight draw, on the CPU or on CUDA. Thread-safe."""
+
+import ctypes.util
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ml.models.downloads import RESNET29, cache_dir, read_weights
+from ml.models.model_file import write_atomically
+from ml.models.weights import Weights
+from ml.onnx_session import open_session
+from ml.types import Floats, ModelError
+from ml.vision.align import FaceCrop
+
+Device = Literal["auto", "cpu", "cuda"]
+Network = Callable[[Floats], Floats]
+
+_GRAPH_VERSION = 1  # raise it when ml.models.sampled changes, to retire cached exports
+
+
+def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
+    # Looking for the driver first spares a CPU server the import of torch.
+    if device == "cpu" or (device == "auto" and not ctypes.util.find_library("cuda")):
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        raise ModelError("POSTERN_DEVICE is cuda, but torch finds no CUDA GPU.")
+    return "cpu"
+
+
+class Embedder:
+    def __init__(self, weights: Weights, network: Network) -> None:
+        self._preprocessing, self._front = weights.backbone.preprocessing, weights.front()
+        self._network = network
+
+    def __call__(self, crop: FaceCrop) -> Floats:
+        """Unit vectors, (draws, size), each of the face and its mirror together."""
+        chip = np.asarray(crop.align(self._preprocessing.points, self._preprocessing.side))
+        return self._network(self._front(np.stack([chip, chip[:, ::-1]])))
+
+
+def load_embedder(weights: Weights, model_dir: Path | None, device: Device) -> Embedder:
+    if resolve_device(device) == "cuda":
+        return Embedder(weights, torch_network(weights, model_dir, "cuda"))
+    return Embedder(weights, onnx_network(weights, model_dir))
+
+
+def torch_network(weights: Weights, model_dir: Path | None, device: str) -> Network:
+    import torch
+
+    from ml.models.sampled import SampledNetwork
+
+    # TF32 convolutions would move scores enough to tell a GPU's templates from a CPU's.
+    torch.backends.cudnn.allow_tf32 = False
+    network = SampledNetwork(weights, model_dir).to(device)
+
+    @torch.inference_mode()
+    def run(views: Floats) -> Floats:
+        return network(torch.from_numpy(views).to(device)).cpu().numpy()
+
+    return run
+
+
+def onnx_network(weights: Weights, model_dir: Path | None) -> Network:
+    cached = cache_dir() / f"{weights.id}-v{_GRAPH_VERSION}.onnx"
+    if not cached.exists():
+        write_atomically(cached, _export_in_child(weights, model_dir))
+    session = open_session(cached.read_bytes())
+    return lambda views: session.run(None, {"views": views})[0]
+
+
+def _export_in_child(weights: Weights, model_dir: Path | None) -> bytes:
+    if weights.backbone.architecture == "resnet29":
+        read_weights(RESNET29, model_dir)  # fail here, where the message reaches the user whole
+    with tempfile.TemporaryDirectory() as folder:
+        graph = Path(folder, "graph.onnx")
+        child = subprocess.run(
+            # -P: a folder named `ml` in the working directory must not stand in for ours.
+            [sys.executable, "-P", "-m", "ml.models.export", graph],
+            input=pickle.dumps((weights, model_dir)),
+            capture_output=True,
+        )
+        if child.returncode:
+            raise ModelError(f"Export to ONNX failed: {child.stderr.decode(errors='replace')}")
+        return graph.read_bytes()

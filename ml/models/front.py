@@ -1,0 +1,27 @@
+"""From aligned faces to the input of the part of a network that Postern can train."""
+
+import numpy as np
+
+from ml.models.record import Preprocessing
+from ml.onnx_session import open_session
+from ml.types import Floats, Pixels
+
+
+class Front:
+    """Scales the pixels and, for a user's own ONNX network, runs it: only its head learns."""
+
+    def __init__(self, preprocessing: Preprocessing, onnx_network: bytes | None) -> None:
+        self._mean = np.array(preprocessing.mean, np.float32).reshape(3, 1, 1)
+        self._scale = np.array(preprocessing.scale, np.float32).reshape(3, 1, 1)
+        self._session = open_session(onnx_network) if onnx_network else None
+
+    def __call__(self, chips: Pixels) -> Floats:
+        """`chips` is (faces, side, side, RGB)."""
+        inputs = chips.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        inputs -= self._mean
+        inputs /= self._scale
+        if self._session is None:
+            return inputs
+        name = self._session.get_inputs()[0].name
+        # Many published face models fix their batch size at one.
+        return np.stack([self._session.run(None, {name: one[None]})[0].ravel() for one in inputs])

@@ -1,0 +1,86 @@
+"""A Postern model as one safetensors file that describes itself."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.numpy
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from ml.matching.calibration import Calibration
+from ml.matching.crowding import Crowding
+from ml.matching.scores import Scorer
+from ml.models.record import Provenance, Record
+from ml.models.weights import Arrays, Weights
+from ml.types import ModelError
+
+SHIPPED_MODEL = Path(__file__).with_name("postern.safetensors")
+_GROUPS = ("base", "mean", "rho", "draws")
+
+
+@dataclass(frozen=True)
+class Model:
+    weights: Weights
+    crowding: Crowding
+    calibration: Calibration
+    training: Provenance
+
+    @property
+    def id(self) -> str:
+        return self.weights.id
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.crowding, self.calibration.photo_gain)
+
+    @property
+    def record(self) -> Record:
+        return Record(
+            format=1,
+            id=self.id,
+            backbone=self.weights.backbone,
+            calibration=self.calibration,
+            training=self.training,
+        )
+
+
+def model_bytes(model: Model) -> bytes:
+    tensors = {f"crowding/{index}": layer for index, layer in enumerate(model.crowding.layers)}
+    for group in _GROUPS:
+        tensors |= {f"{group}/{name}": v for name, v in getattr(model.weights, group).items()}
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    tensors = {name: value.copy(order="C") for name, value in tensors.items()}
+    return safetensors.numpy.save(tensors, {"postern": model.record.model_dump_json()})
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def save_model(model: Model, path: Path) -> None:
+    write_atomically(path, model_bytes(model))
+
+
+def load_model(path: Path) -> Model:
+    groups: dict[str, Arrays] = {group: {} for group in (*_GROUPS, "crowding")}
+    try:
+        with safe_open(path, "numpy") as file:
+            record = Record.model_validate_json((file.metadata() or {})["postern"])
+            for key in file.keys():  # noqa: SIM118 - not a dict, and not iterable
+                group, _, name = key.partition("/")
+                groups[group][name] = file.get_tensor(key)
+        layers = groups.pop("crowding")
+        crowding = Crowding([layers[str(index)] for index in range(max(len(layers), 1))])
+    except (OSError, SafetensorError, KeyError, ValidationError) as error:
+        raise ModelError(f"{path} is not a complete Postern model file: {error}") from error
+    model = Model(Weights(record.backbone, **groups), crowding, record.calibration, record.training)
+    if model.id != record.id:
+        raise ModelError(f"{path} is damaged: its weights do not match its id.")
+    return model

@@ -1,0 +1,41 @@
+"""Everything that decides a face's embeddings, as plain arrays."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ml.models.front import Front
+from ml.models.record import Backbone
+
+Arrays = dict[str, NDArray]
+
+
+@dataclass(frozen=True)
+class Weights:
+    backbone: Backbone
+    base: Arrays = field(default_factory=dict)  # empty where the makers' file supplies them
+    mean: Arrays = field(default_factory=dict)  # learned offsets; see ml.models.offsets
+    rho: Arrays = field(default_factory=dict)  # of the random ones: sigma = softplus(rho)
+    # Stored, never redrawn: a seed gives other numbers on another device or torch release.
+    draws: Arrays = field(default_factory=dict)
+
+    @property
+    def samples(self) -> int:
+        return next((len(draws) for draws in self.draws.values()), 1)
+
+    @cached_property
+    def id(self) -> str:
+        """Equal ids mean comparable embeddings."""
+        digest = hashlib.sha256(self.backbone.model_dump_json().encode())
+        for group in (self.base, self.mean, self.draws):
+            for name in sorted(group):
+                digest.update(name.encode())
+                digest.update(np.ascontiguousarray(group[name]).data)
+        return digest.hexdigest()[:16]
+
+    def front(self) -> Front:
+        network = self.base["onnx"].tobytes() if "onnx" in self.base else None
+        return Front(self.backbone.preprocessing, network)

@@ -1,0 +1,70 @@
+"""Calibrate scores on people whom neither the network nor the crowding function has seen."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from sklearn.linear_model import LogisticRegression
+
+from ml.matching.calibration import DEVIATES, Calibration
+from ml.matching.crowding import Crowding
+from ml.matching.scores import Scorer, cautious_scores
+from ml.types import Floats
+
+_TEMPLATE_PHOTOS = 3
+_STRANGERS_PER_MATCH = 100  # the fit is best where doors decide: at long odds against a match
+
+
+def fit_calibration(people: list[Floats], crowding: Crowding) -> Calibration:
+    """`people` holds each person's embeddings, (photos, draws, size)."""
+    gain = _photo_gain(people, crowding)
+    sizes = [min(max(len(photos) - 1, 1), _TEMPLATE_PHOTOS) for photos in people]
+    genuine, impostor = _trials(people, sizes, Scorer(crowding, gain))
+    slope, intercept = _likelihood_ratio(genuine, impostor)
+    return Calibration(
+        stranger_scores=tuple(_tabulate(impostor).tolist()),
+        staff_mean=float(genuine.mean()),
+        staff_sd=float(genuine.std()),
+        slope=slope,
+        intercept=intercept,
+        photo_gain=gain,
+        people=len(people),
+    )
+
+
+def _trials(people: list[Floats], sizes: list[int], scorer: Scorer) -> tuple[Floats, Floats]:
+    """Every photo against every template, made of the first `sizes` photos of the first people."""
+    templates = scorer.templates([photos[:n] for photos, n in zip(people, sizes, strict=False)])
+    scores = cautious_scores(scorer.probes(np.concatenate(people)), templates)
+    owner = np.concatenate([np.full(len(photos), index) for index, photos in enumerate(people)])
+    position = np.concatenate([np.arange(len(photos)) for photos in people])
+    same = owner[:, None] == np.arange(len(sizes))
+    return scores[same & (position[:, None] >= sizes)], scores[~same]
+
+
+def _photo_gain(people: list[Floats], crowding: Crowding) -> float:
+    """Compare one photo with several, on the same people."""
+    people = sorted(people, key=len, reverse=True)
+    sizes = [min(len(photos), _TEMPLATE_PHOTOS) for photos in people if len(photos) > 1]
+    one, several = (
+        np.quantile(_trials(people, counts, Scorer(crowding, 0))[1], 0.995)
+        for counts in ([1] * len(sizes), sizes)
+    )
+    return max(float((several - one) / np.mean(1 - 1 / np.array(sizes))), 0.0)
+
+
+def _tabulate(impostor: Floats) -> Floats:
+    """Counted quantiles where there are enough trials, and a Gaussian tail fitted beyond them."""
+    last = float(np.clip(-ndtri(min(30 / len(impostor), 0.5)), 1, 4))
+    fitted = np.linspace(last - 1.5, last, 16)
+    scale, location = np.polyfit(fitted, np.quantile(impostor, ndtr(fitted)), 1)
+    counted = DEVIATES.clip(-2, fitted[0])
+    table = np.quantile(impostor, ndtr(counted)) + scale * (DEVIATES - counted)
+    table = np.where(fitted[0] < DEVIATES, location + scale * DEVIATES, table)
+    return np.maximum.accumulate(table) + 1e-6 * DEVIATES  # strictly rising, so it inverts
+
+
+def _likelihood_ratio(genuine: Floats, impostor: Floats) -> tuple[float, float]:
+    scores = np.concatenate([genuine, impostor]).astype(np.float64)
+    is_match = np.arange(len(scores)) < len(genuine)
+    weights = np.where(is_match, 1, _STRANGERS_PER_MATCH * len(genuine) / len(impostor))
+    fit = LogisticRegression(C=100, tol=1e-8, max_iter=1000).fit(scores[:, None], is_match, weights)
+    return float(fit.coef_[0, 0]), float(fit.intercept_[0] + np.log(_STRANGERS_PER_MATCH))

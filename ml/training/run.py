@@ -1,0 +1,123 @@
+"""A whole training run: from faces to a calibrated model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ml.matching.crowding import Crowding
+from ml.models.embedder import Embedder, torch_network
+from ml.models.model_file import Model
+from ml.models.offsets import is_factor
+from ml.models.record import Provenance
+from ml.models.weights import Arrays, Weights
+from ml.progress import report, track
+from ml.training.batches import Augmenter, Person
+from ml.training.curves import write_curves
+from ml.training.fit_calibration import fit_calibration
+from ml.training.fit_crowding import fit_crowding
+from ml.training.learner import Learner
+from ml.training.loop import Trainer
+from ml.training.options import Method, Options
+from ml.training.people import Split
+from ml.training.posteriors import inverse_softplus
+from ml.training.processes import rank
+from ml.training.siamese import Siamese
+
+_COHORT = (1000, 5000)  # people: with fewer, a prior's crowding function is the better one
+_CALIBRATION = (100, 2000)  # people: with fewer, thresholds rest on extrapolation
+_CALIBRATION_PHOTOS = 10
+
+
+@dataclass(frozen=True)
+class Run:
+    start: Weights | Model  # a model is both the starting point and the prior
+    options: Options
+    data: str
+    folder: Path  # for checkpoints and curves
+    model_dir: Path | None
+    device: torch.device
+    resume: bool = False
+
+
+def train(run: Run, people: Split) -> Model | None:
+    """Under torchrun, only the first process returns the model."""
+    options, prior = run.options, run.start if isinstance(run.start, Model) else None
+    start = run.start.weights if isinstance(run.start, Model) else run.start
+    siamese = Siamese(start, run.model_dir, run.device, bfloat16=options.bfloat16)
+    trainer = Trainer(siamese, start, options, people.training, people.validation)
+    members = [
+        trainer.fit(member, run.folder / f"checkpoint-{member}.pt", resume=run.resume)
+        for member in range(options.members if options.method is Method.ENSEMBLE else 1)
+    ]
+    if rank():
+        return None
+    write_curves([history for _, history in members], run.folder)
+    weights = _freeze([learner for learner, _ in members], start, options)
+
+    if prior and len(people.training) < _COHORT[0]:
+        crowding = prior.crowding
+    else:
+        crowding = _crowding(siamese, weights, people.training[: _COHORT[1]], options)
+    if len(people.validation) < _CALIBRATION[0]:
+        report(
+            f"Only {len(people.validation)} people calibrate this model, so its thresholds are "
+            "rough. Check them with `postern evaluate` on other people."
+        )
+    embed = Embedder(weights, torch_network(weights, run.model_dir, str(run.device)))
+    held_out = [
+        np.stack([embed(crop) for crop in crops[:_CALIBRATION_PHOTOS]])
+        for crops in track(people.validation[: _CALIBRATION[1]], "Calibrating")
+    ]
+    provenance = Provenance(
+        method=options.method,
+        data=run.data,
+        people=len(people.training),
+        photos=sum(map(len, people.training)),
+        seed=options.seed,
+        options=options.model_dump(mode="json"),
+        prior=prior.training if prior else None,
+    )
+    return Model(weights, crowding, fit_calibration(held_out, crowding), provenance)
+
+
+@torch.no_grad()
+def _freeze(learners: list[Learner], start: Weights, options: Options) -> Weights:
+    first, mean = learners[0], learners[0].means()
+    rho = {name: inverse_softplus(posterior.sigma) for name, posterior in first.random.items()}
+    draws: dict[str, Tensor] = {}
+    if len(learners) > 1:
+        draws = {name: torch.stack([one.points[name] for one in learners]) for name in first.points}
+        mean |= {name: members.mean(0) for name, members in draws.items()}
+    generator = torch.Generator().manual_seed(options.seed)
+    for name, posterior in first.random.items():
+        noise = torch.randn((options.samples, *posterior.mean.shape), generator=generator)
+        # Centred noise keeps its variance, and stops a few draws from being off to one side.
+        draws[name] = posterior.draw((noise - noise.mean(0)).to(posterior.mean.device))
+    return Weights(start.backbone, start.base, _compact(mean), _compact(rho), _compact(draws))
+
+
+def _compact(tensors: dict[str, Tensor]) -> Arrays:
+    """Changes are large in number and small in size, so half precision loses nothing."""
+    return {
+        name: value.detach().cpu().numpy().astype(np.float32 if is_factor(name) else np.float16)
+        for name, value in tensors.items()
+    }
+
+
+def _crowding(siamese: Siamese, weights: Weights, people: list[Person], options: Options) -> Crowding:
+    mean = {k: torch.tensor(v, device=siamese.device).float() for k, v in weights.mean.items()}
+    augmenter = Augmenter(weights.backbone.preprocessing, damage=options.damage)
+    rng = np.random.default_rng(options.seed)
+    cohort, seen = [], []
+    for at in track(range(0, len(people), 64), "Measuring crowding"):
+        group = people[at : at + 64]
+        clean = np.stack([augmenter.clean(augmenter.canvas(crops[0])) for crops in group])
+        poor = np.stack([augmenter.views(augmenter.canvas(crops[-1]), rng)[1] for crops in group])
+        views = siamese.embed(clean, mean) + siamese.embed(clean[:, :, ::-1], mean)
+        cohort.append(normalize(views).cpu())
+        seen.append(siamese.embed(poor, mean).cpu())
+    return fit_crowding(torch.cat(cohort), torch.cat(seen), options.seed)

@@ -1,0 +1,91 @@
+"""The one place where bytes become an upright 8-bit RGB image."""
+
+import io
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from ml.types import PhotoError
+
+MAX_PHOTO_BYTES = 20 * 1024 * 1024
+MAX_PHOTO_PIXELS = 64_000_000
+# Larger photos are shrunk by a whole factor while the long side stays at least this.
+_WORKING_SIDE = 1600
+_FORMATS = ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"]
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+
+with suppress(ImportError):
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    _FORMATS.append("HEIF")
+
+
+def photo_too_large() -> PhotoError:
+    return PhotoError("photo_too_large", f"the photo is over {MAX_PHOTO_BYTES >> 20} MB")
+
+
+def read_photo(path: Path) -> bytes:
+    """Read a photo file, or refuse it by its size before reading."""
+    if path.stat().st_size > MAX_PHOTO_BYTES:
+        raise photo_too_large()
+    return path.read_bytes()
+
+
+def decode(data: bytes) -> Image.Image:
+    if not data:
+        raise PhotoError("empty_photo", "the photo has no bytes")
+    if len(data) > MAX_PHOTO_BYTES:
+        raise photo_too_large()
+    try:
+        return _load(Image.open(io.BytesIO(data), formats=_FORMATS))
+    except Image.DecompressionBombError:
+        raise PhotoError(
+            "too_many_pixels", f"the photo is over {MAX_PHOTO_PIXELS // 10**6} megapixels"
+        ) from None
+    except UnidentifiedImageError:
+        raise _unsupported(data) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's parsers raise many unrelated types on damaged files
+        raise PhotoError("damaged_photo", "the photo is cut short or damaged") from error
+
+
+def _unsupported(data: bytes) -> PhotoError:
+    if data[4:12] in _HEIC_BRANDS and "HEIF" not in _FORMATS:
+        return PhotoError(
+            "heic_not_installed", "HEIC photos need Postern's `heic` extra; or send a JPEG"
+        )
+    return PhotoError("not_an_image", "not a JPEG, PNG, WebP, BMP, TIFF, GIF or PGM image")
+
+
+def _load(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MAX_PHOTO_PIXELS:
+        raise Image.DecompressionBombError
+    shrink = max(max(image.size) // _WORKING_SIDE, 1)
+    image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    image = _to_rgb(image)
+    shrink = max(image.size) // _WORKING_SIDE
+    if shrink > 1:
+        image = image.reduce(shrink)
+    image.info = {}  # GPS tags and the like must not follow the pixels into a stored crop
+    return image
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow clips deep greys at 255 instead of scaling them.
+        levels = np.asarray(image, dtype=np.float32)
+        white = next((top for top in (1, 255, 4095) if levels.max() <= top), 65535)
+        image = Image.fromarray((levels * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        # Use what a viewer shows, never the colours hidden under transparent pixels.
+        overlay = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(overlay, mask=overlay)
+    return image if image.mode == "RGB" else image.convert("RGB")

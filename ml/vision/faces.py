@@ -1,0 +1,69 @@
+"""Find the faces in a photo at whatever scale they are, and pick the subject."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from ml.types import PhotoError
+from ml.vision.align import FaceCrop
+from ml.vision.detect import Detection, Detector
+
+Subject = Literal["largest", "central"]
+
+_SIDE = 320
+_COMFORTABLE = (0.15, 0.6)  # face sizes, as shares of the photo, that one pass finds well
+
+
+@dataclass(frozen=True)
+class Face:
+    crop: FaceCrop
+    size: float  # in pixels of the decoded photo
+    confidence: float
+    rival: float  # the largest other face's size as a share of this one's, or 0
+
+
+def find_face(detector: Detector, photo: Image.Image, subject: Subject = "largest") -> Face:
+    found = _detect_at_every_scale(detector, photo)
+    if not found:
+        raise PhotoError("no_face", "no face was found")
+    if subject == "largest":
+        chosen = max(found, key=lambda face: face.size)
+    else:
+        middle = np.array(photo.size) / 2
+        chosen = min(found, key=lambda face: float(np.linalg.norm(face.centre - middle)))
+    rival = max((face.size for face in found if face is not chosen), default=0) / chosen.size
+    if max(photo.size) > _SIDE and chosen.size < _COMFORTABLE[0] * max(photo.size):
+        chosen = _zoom_in(detector, photo, chosen)
+    return Face(FaceCrop.cut(photo, chosen.landmarks), chosen.size, chosen.score, rival)
+
+
+def _detect_at_every_scale(detector: Detector, photo: Image.Image) -> list[Detection]:
+    long_side = max(photo.size)
+    found = detector.detect(photo, side=_SIDE)
+    largest = max((face.size for face in found), default=0) / long_side
+    if not _COMFORTABLE[0] <= largest <= _COMFORTABLE[1]:
+        # A face that fills the photo needs a border. It must not be missed for one behind it.
+        close = detector.detect(photo, side=128, margin=48)
+        close = [face for face in close if face.size > 0.3 * long_side]
+        found = close + [face for face in found if not any(_covers(c, face) for c in close)]
+    if not found and long_side >= 3 * _SIDE:
+        found = detector.detect(photo, side=3 * _SIDE)
+    return found
+
+
+def _covers(outer: Detection, inner: Detection) -> bool:
+    return bool(np.all(outer.box[:2] <= inner.centre) and np.all(inner.centre <= outer.box[2:]))
+
+
+def _zoom_in(detector: Detector, photo: Image.Image, face: Detection) -> Detection:
+    """Place a small face's landmarks again, from pixels that shrinking the photo threw away."""
+    left, top = (face.centre - face.size).round().astype(int)
+    side = round(2 * face.size) + 1
+    for near in detector.detect(photo.crop((left, top, left + side, top + side)), side=160):
+        corner = np.array([left, top])
+        near = replace(near, box=near.box + np.tile(corner, 2), landmarks=near.landmarks + corner)
+        if _covers(face, near):
+            return near
+    return face

@@ -1,0 +1,64 @@
+"""Whether a face is clear enough to decide on, or to enrol."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import ImageFilter
+
+from ml.types import PhotoError
+from ml.vision.align import DLIB_POINTS, DLIB_SIDE
+from ml.vision.faces import Face
+
+_INNER_FACE = (30, 25, 120, 125)  # of dlib's chip: no hair and no background
+
+
+@dataclass(frozen=True)
+class Quality:
+    size: float  # pixels
+    brightness: float  # mean grey level, 0 to 255
+    contrast: float  # standard deviation of the grey levels
+    sharpness: float  # fine detail as a share of coarse detail
+    rival: float
+
+
+@dataclass(frozen=True)
+class Limits:
+    size: float
+    brightness: float
+    sharpness: float
+    rival: float
+
+
+# A door tries anything it has a fair chance with. A poor enrolment costs at every visit.
+DOOR = Limits(size=28, brightness=20, sharpness=0.1, rival=np.inf)
+ENROLMENT = Limits(size=40, brightness=35, sharpness=0.2, rival=0.8)
+
+
+def measure(face: Face) -> Quality:
+    grey = face.crop.align(DLIB_POINTS, DLIB_SIDE).crop(_INNER_FACE).convert("L")
+    levels, fine, coarse = (
+        np.asarray(image, np.float32)
+        for image in (grey, *(grey.filter(ImageFilter.GaussianBlur(r)) for r in (1.5, 5)))
+    )
+    return Quality(
+        size=face.size,
+        brightness=float(levels.mean()),
+        contrast=float(levels.std()),
+        sharpness=float((levels - fine).std() / max((fine - coarse).std(), 1e-3)),
+        rival=face.rival,
+    )
+
+
+def require(quality: Quality, limits: Limits) -> None:
+    if quality.rival >= limits.rival:
+        raise PhotoError("several_faces", "two faces are of like size: crop to one")
+    if quality.size < limits.size:
+        raise PhotoError(
+            "face_too_small", f"the face is {quality.size:.0f} pixels across; {limits.size} are needed"
+        )
+    if quality.brightness < limits.brightness:
+        raise PhotoError("too_dark", "the face is too dark")
+    if quality.contrast < 4:
+        raise PhotoError("low_contrast", "the face is washed out")
+    if quality.sharpness < limits.sharpness:
+        raise PhotoError("too_blurred", "the face is too blurred")
