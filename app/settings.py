@@ -26,6 +26,18 @@ class Settings(BaseSettings):
     encryption_key_file: Path | None = None
     admin_key: SecretStr | None = None
 
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir / "postern.db"
+
+    @property
+    def key_file(self) -> Path:
+        return self.encryption_key_file or self.data_dir / "encryption.key"
+
+    @property
+    def admin_key_file(self) -> Path:
+        return self.data_dir / "admin.key"
+
 
 def read_settings() -> Settings:
     try:

@@ -4,19 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from ml.matching.calibration import ONE_TO_ONE_RATE
 from ml.matching.scores import cautious, sampled_scores
 from ml.matching.uncertainty import Uncertainty, belief
 from ml.models.downloads import YUNET, read_weights
 from ml.models.embedder import Device, load_embedder, resolve_device
 from ml.models.model_file import Model
 from ml.types import Floats
-from ml.vision.decode import decode
 from ml.vision.detect import Detector
 from ml.vision.faces import Face, find_face
-from ml.vision.quality import Limits, measure, require
-
-ONE_TO_ONE_RATE = 1e-4
+from ml.vision.quality import Limits, measure, shortfall
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,11 @@ class Recogniser:
         self.detector = Detector(read_weights(YUNET, model_dir))
         self.embed = load_embedder(model.weights, model_dir, self.device)
 
-    def usable_face(self, photo: bytes, limits: Limits) -> Face:
+    def usable_face(self, photo: Image.Image, limits: Limits) -> Face:
         """The largest face, or a PhotoError that says why there is none to use."""
-        face = find_face(self.detector, decode(photo))
-        require(measure(face), limits)
+        face = find_face(self.detector, photo)
+        if fault := shortfall(measure(face), limits):
+            raise fault
         return face
 
     def compare(self, first: Floats, second: Floats) -> Verification:

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 
 from ml.types import Floats
 
+ONE_TO_ONE_RATE = 1e-4
 # Standard normal deviates at which the strangers' score distribution is tabulated.
 DEVIATES = np.arange(-6, 12.5, 0.5)
 

@@ -1,5 +1,6 @@
 """Templates, and the one score that the service, calibration and evaluation all use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,8 @@ from scipy.special import stdtrit
 
 from ml.matching.crowding import Crowding
 from ml.types import Floats
+
+Summary = Callable[[Floats], Floats]  # over the first axis, the draws
 
 _PROBES_AT_ONCE = 256
 
@@ -36,17 +39,19 @@ class Scorer:
     crowding: Crowding
     photo_gain: float
 
+    def rows(self, means: Floats, photos: np.ndarray) -> Templates:
+        """From mean embeddings, (rows, draws, size), and how many photos each is worth."""
+        samples, offset = unit(means), self.photo_gain * (1 - 1 / photos.astype(np.float32))
+        return Templates(samples, self.crowding(unit(samples.mean(axis=1))), offset)
+
     def templates(self, people: list[Floats]) -> Templates:
         """One row from each person's embeddings, (photos, draws, size)."""
-        samples = unit(np.stack([photos.mean(axis=0) for photos in people]))
-        counts = np.array([len(photos) for photos in people], np.float32)
-        return Templates(
-            samples, self.crowding(unit(samples.mean(axis=1))), self.photo_gain * (1 - 1 / counts)
-        )
+        means = np.stack([photos.mean(axis=0) for photos in people])
+        return self.rows(means, np.array([len(photos) for photos in people]))
 
     def probes(self, embeddings: Floats) -> Templates:
         """One row from each embedding, (photos, draws, size)."""
-        return self.templates(list(embeddings[:, None]))
+        return self.rows(embeddings, np.ones(len(embeddings)))
 
 
 def score_from_cosine(cosine: Floats, probes: Templates, people: Templates) -> Floats:
@@ -73,11 +78,15 @@ def cautious(samples: Floats) -> Floats:
     return samples.mean(axis=0) - half_width(samples)
 
 
-def cautious_scores(probes: Templates, people: Templates) -> Floats:
-    """(probes, people): the statistic that every threshold applies to."""
+def central(samples: Floats) -> Floats:
+    return samples.mean(axis=0)
+
+
+def score_table(probes: Templates, people: Templates, summary: Summary = cautious) -> Floats:
+    """(probes, people). The cautious end is the statistic that every threshold applies to."""
     starts = range(0, len(probes), _PROBES_AT_ONCE)
     return np.concatenate(
-        [cautious(sampled_scores(probes[at : at + _PROBES_AT_ONCE], people)) for at in starts]
+        [summary(sampled_scores(probes[at : at + _PROBES_AT_ONCE], people)) for at in starts]
     )
 
 

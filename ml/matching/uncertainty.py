@@ -25,6 +25,11 @@ class Belief:
     probability: float
     uncertainty: Uncertainty
 
+    @classmethod
+    def impossible(cls, samples: int) -> "Belief":
+        """There is nobody whom the face could match."""
+        return cls(0.0, Uncertainty((0.0, 0.0), 0.0, 0.0, samples))
+
 
 def identification_log_odds(log_ratios: Floats, best: int, people: int) -> Floats:
     """Log-odds, per draw, that column `best` of (draws, candidates) is the person at the door.

@@ -17,6 +17,10 @@ class Download:
     url: str
     bz2_sha256: str | None = None  # set where the makers publish the file compressed
 
+    @property
+    def published(self) -> str:
+        return f"{self.name}.bz2" if self.bz2_sha256 else self.name
+
 
 RESNET29 = Download(
     name="dlib_face_recognition_resnet_model_v1.dat",
@@ -31,18 +35,36 @@ YUNET = Download(
     url="https://huggingface.co/opencv/face_detection_yunet/resolve/main/"
     "face_detection_yunet_2023mar.onnx",
 )
+_MINIVISION = (
+    "https://github.com/minivision-ai/Silent-Face-Anti-Spoofing/raw/"
+    "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/"
+)
+MINIFASNETS = tuple(
+    Download(name, sha256, _MINIVISION + name)
+    for name, sha256 in {
+        "2.7_80x80_MiniFASNetV2.pth": (
+            "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0"
+        ),
+        "4_0_0_80x80_MiniFASNetV1SE.pth": (
+            "84ee1d37d96894d5e82de5a57df044ef80a58be2b218b5ed7cdfd875ec2f5990"
+        ),
+    }.items()
+)
 
 
 def cache_dir() -> Path:
     return Path(pooch.os_cache("postern"))
 
 
+def find_weights(download: Download, model_dir: Path | None) -> Path | None:
+    folders = [folder for folder in (model_dir, cache_dir()) if folder]
+    paths = (folder / name for folder in folders for name in (download.name, download.published))
+    return next((path for path in paths if path.is_file()), None)
+
+
 def read_weights(download: Download, model_dir: Path | None) -> bytes:
     """Return the file's bytes, checked against its pinned SHA-256."""
-    names = [download.name, *([f"{download.name}.bz2"] if download.bz2_sha256 else [])]
-    folders = [folder for folder in (model_dir, cache_dir()) if folder]
-    present = (folder / name for folder in folders for name in names if (folder / name).is_file())
-    path = next(present, None) or _fetch(download, names[-1])
+    path = find_weights(download, model_dir) or _fetch(download)
     data, compressed = path.read_bytes(), path.suffix == ".bz2"
     if hashlib.sha256(data).hexdigest() != (download.bz2_sha256 if compressed else download.sha256):
         raise ModelError(
@@ -52,9 +74,9 @@ def read_weights(download: Download, model_dir: Path | None) -> bytes:
     return bz2.decompress(data) if compressed else data
 
 
-def _fetch(download: Download, name: str) -> Path:
+def _fetch(download: Download) -> Path:
     try:
-        checksum = download.bz2_sha256 or download.sha256
+        checksum, name = download.bz2_sha256 or download.sha256, download.published
         return Path(pooch.retrieve(download.url, checksum, fname=name, path=cache_dir()))
     except (OSError, ValueError) as error:
         raise ModelError(

@@ -1,27 +1,18 @@
 """A face to its embeddings under each weight draw, on the CPU or on CUDA. Thread-safe."""
 
 import ctypes.util
-import pickle
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from ml.models.downloads import RESNET29, cache_dir, read_weights
-from ml.models.model_file import write_atomically
+from ml.models.downloads import RESNET29, read_weights
+from ml.models.graphs import Network, cached_network
 from ml.models.weights import Weights
-from ml.onnx_session import open_session
 from ml.types import Floats, ModelError
 from ml.vision.align import FaceCrop
 
 Device = Literal["auto", "cpu", "cuda"]
-Network = Callable[[Floats], Floats]
-
-_GRAPH_VERSION = 1  # raise it when ml.models.sampled changes, to retire cached exports
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
@@ -47,6 +38,11 @@ class Embedder:
         chip = np.asarray(crop.align(self._preprocessing.points, self._preprocessing.side))
         return self._network(self._front(np.stack([chip, chip[:, ::-1]])))
 
+    def warm_up(self) -> Floats:
+        """Embed a blank, since a network's first run is its slowest."""
+        side = self._preprocessing.side
+        return self._network(self._front(np.zeros((2, side, side, 3), np.uint8)))
+
 
 def load_embedder(weights: Weights, model_dir: Path | None, device: Device) -> Embedder:
     if resolve_device(device) == "cuda":
@@ -71,24 +67,6 @@ def torch_network(weights: Weights, model_dir: Path | None, device: str) -> Netw
 
 
 def onnx_network(weights: Weights, model_dir: Path | None) -> Network:
-    cached = cache_dir() / f"{weights.id}-v{_GRAPH_VERSION}.onnx"
-    if not cached.exists():
-        write_atomically(cached, _export_in_child(weights, model_dir))
-    session = open_session(cached.read_bytes())
-    return lambda views: session.run(None, {"views": views})[0]
-
-
-def _export_in_child(weights: Weights, model_dir: Path | None) -> bytes:
     if weights.backbone.architecture == "resnet29":
         read_weights(RESNET29, model_dir)  # fail here, where the message reaches the user whole
-    with tempfile.TemporaryDirectory() as folder:
-        graph = Path(folder, "graph.onnx")
-        child = subprocess.run(
-            # -P: a folder named `ml` in the working directory must not stand in for ours.
-            [sys.executable, "-P", "-m", "ml.models.export", graph],
-            input=pickle.dumps((weights, model_dir)),
-            capture_output=True,
-        )
-        if child.returncode:
-            raise ModelError(f"Export to ONNX failed: {child.stderr.decode(errors='replace')}")
-        return graph.read_bytes()
+    return cached_network("embedder", weights.id, weights, model_dir)

@@ -1,4 +1,4 @@
-"""Export the serving network to ONNX. Run as a child process, so a server never loads torch."""
+"""Export a torch network to ONNX. Run as a child process, so that a server never loads torch."""
 
 import pickle
 import sys
@@ -6,15 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
+from ml.models.minifasnet import LivenessNetwork
 from ml.models.sampled import SampledNetwork
 from ml.models.weights import Weights
 
 
-def export(weights: Weights, model_dir: Path | None) -> bytes:
+def embedder(weights: Weights, model_dir: Path | None) -> bytes:
     side = weights.backbone.preprocessing.side
     views = torch.from_numpy(weights.front()(np.zeros((2, side, side, 3), np.uint8)))
-    network = SampledNetwork(weights, model_dir)
+    return _export(SampledNetwork(weights, model_dir), views)
+
+
+def liveness(files: list[bytes]) -> bytes:
+    return _export(LivenessNetwork(files), torch.zeros(len(files), 3, 80, 80))
+
+
+def _export(network: nn.Module, views: Tensor) -> bytes:
     program = torch.onnx.export(network, (views,), input_names=["views"], verbose=False)
     assert program is not None
     return program.model_proto.SerializeToString()
@@ -22,4 +31,5 @@ def export(weights: Weights, model_dir: Path | None) -> bytes:
 
 if __name__ == "__main__":
     # The parent process is the only writer of this pipe.
-    Path(sys.argv[1]).write_bytes(export(*pickle.load(sys.stdin.buffer)))
+    build = {"embedder": embedder, "liveness": liveness}[sys.argv[1]]
+    Path(sys.argv[2]).write_bytes(build(*pickle.load(sys.stdin.buffer)))  # type: ignore[operator]

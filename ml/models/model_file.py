@@ -1,12 +1,13 @@
 """A Postern model as one safetensors file that describes itself."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors.numpy
 from pydantic import ValidationError
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from ml.matching.calibration import Calibration
 from ml.matching.crowding import Crowding
@@ -69,18 +70,23 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def load_model(path: Path) -> Model:
+    return parse_model(path.read_bytes(), str(path))
+
+
+def parse_model(data: bytes, source: str) -> Model:
     groups: dict[str, Arrays] = {group: {} for group in (*_GROUPS, "crowding")}
     try:
-        with safe_open(path, "numpy") as file:
-            record = Record.model_validate_json((file.metadata() or {})["postern"])
-            for key in file.keys():  # noqa: SIM118 - not a dict, and not iterable
-                group, _, name = key.partition("/")
-                groups[group][name] = file.get_tensor(key)
+        for key, tensor in safetensors.numpy.load(data).items():
+            group, _, name = key.partition("/")
+            groups[group][name] = tensor
+        # safetensors reads metadata only from a path. It follows the header's 8-byte length.
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        record = Record.model_validate_json(header["__metadata__"]["postern"])
         layers = groups.pop("crowding")
         crowding = Crowding([layers[str(index)] for index in range(max(len(layers), 1))])
-    except (OSError, SafetensorError, KeyError, ValidationError) as error:
-        raise ModelError(f"{path} is not a complete Postern model file: {error}") from error
+    except (SafetensorError, KeyError, ValidationError) as error:
+        raise ModelError(f"{source} is not a complete Postern model file: {error}") from error
     model = Model(Weights(record.backbone, **groups), crowding, record.calibration, record.training)
     if model.id != record.id:
-        raise ModelError(f"{path} is damaged: its weights do not match its id.")
+        raise ModelError(f"{source} is damaged: its weights do not match its id.")
     return model

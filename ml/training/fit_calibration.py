@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ml.matching.calibration import DEVIATES, Calibration
 from ml.matching.crowding import Crowding
-from ml.matching.scores import Scorer, cautious_scores
+from ml.matching.scores import Scorer, Summary, cautious, central, score_table
 from ml.types import Floats
 
 _TEMPLATE_PHOTOS = 3
@@ -17,8 +17,10 @@ def fit_calibration(people: list[Floats], crowding: Crowding) -> Calibration:
     """`people` holds each person's embeddings, (photos, draws, size)."""
     gain = _photo_gain(people, crowding)
     sizes = [min(max(len(photos) - 1, 1), _TEMPLATE_PHOTOS) for photos in people]
-    genuine, impostor = _trials(people, sizes, Scorer(crowding, gain))
-    slope, intercept = _likelihood_ratio(genuine, impostor)
+    scorer = Scorer(crowding, gain)
+    genuine, impostor = _trials(people, sizes, scorer)
+    # Thresholds apply to the cautious end of a score, and probabilities to its centre.
+    slope, intercept = _likelihood_ratio(*_trials(people, sizes, scorer, central))
     return Calibration(
         stranger_scores=tuple(_tabulate(impostor).tolist()),
         staff_mean=float(genuine.mean()),
@@ -30,10 +32,12 @@ def fit_calibration(people: list[Floats], crowding: Crowding) -> Calibration:
     )
 
 
-def _trials(people: list[Floats], sizes: list[int], scorer: Scorer) -> tuple[Floats, Floats]:
+def _trials(
+    people: list[Floats], sizes: list[int], scorer: Scorer, summary: Summary = cautious
+) -> tuple[Floats, Floats]:
     """Every photo against every template, made of the first `sizes` photos of the first people."""
     templates = scorer.templates([photos[:n] for photos, n in zip(people, sizes, strict=False)])
-    scores = cautious_scores(scorer.probes(np.concatenate(people)), templates)
+    scores = score_table(scorer.probes(np.concatenate(people)), templates, summary)
     owner = np.concatenate([np.full(len(photos), index) for index, photos in enumerate(people)])
     position = np.concatenate([np.arange(len(photos)) for photos in people])
     same = owner[:, None] == np.arange(len(sizes))

@@ -19,8 +19,7 @@ _COMFORTABLE = (0.15, 0.6)  # face sizes, as shares of the photo, that one pass 
 @dataclass(frozen=True)
 class Face:
     crop: FaceCrop
-    size: float  # in pixels of the decoded photo
-    confidence: float
+    detection: Detection  # in pixels of the decoded photo
     rival: float  # the largest other face's size as a share of this one's, or 0
 
 
@@ -36,7 +35,7 @@ def find_face(detector: Detector, photo: Image.Image, subject: Subject = "larges
     rival = max((face.size for face in found if face is not chosen), default=0) / chosen.size
     if max(photo.size) > _SIDE and chosen.size < _COMFORTABLE[0] * max(photo.size):
         chosen = _zoom_in(detector, photo, chosen)
-    return Face(FaceCrop.cut(photo, chosen.landmarks), chosen.size, chosen.score, rival)
+    return Face(FaceCrop.cut(photo, chosen.landmarks), chosen, rival)
 
 
 def _detect_at_every_scale(detector: Detector, photo: Image.Image) -> list[Detection]:

@@ -41,7 +41,7 @@ def measure(face: Face) -> Quality:
         for image in (grey, *(grey.filter(ImageFilter.GaussianBlur(r)) for r in (1.5, 5)))
     )
     return Quality(
-        size=face.size,
+        size=face.detection.size,
         brightness=float(levels.mean()),
         contrast=float(levels.std()),
         sharpness=float((levels - fine).std() / max((fine - coarse).std(), 1e-3)),
@@ -49,16 +49,16 @@ def measure(face: Face) -> Quality:
     )
 
 
-def require(quality: Quality, limits: Limits) -> None:
+def shortfall(quality: Quality, limits: Limits) -> PhotoError | None:
     if quality.rival >= limits.rival:
-        raise PhotoError("several_faces", "two faces are of like size: crop to one")
+        return PhotoError("several_faces", "two faces are of like size: crop to one")
     if quality.size < limits.size:
-        raise PhotoError(
-            "face_too_small", f"the face is {quality.size:.0f} pixels across; {limits.size} are needed"
-        )
+        message = f"the face is {quality.size:.0f} pixels across; {limits.size} are needed"
+        return PhotoError("face_too_small", message)
     if quality.brightness < limits.brightness:
-        raise PhotoError("too_dark", "the face is too dark")
+        return PhotoError("too_dark", "the face is too dark")
     if quality.contrast < 4:
-        raise PhotoError("low_contrast", "the face is washed out")
+        return PhotoError("low_contrast", "the face is washed out")
     if quality.sharpness < limits.sharpness:
-        raise PhotoError("too_blurred", "the face is too blurred")
+        return PhotoError("too_blurred", "the face is too blurred")
+    return None

@@ -1,0 +1,1 @@
+"""Tables, connections and encryption at rest."""

@@ -1,0 +1,47 @@
+"""Encryption at rest. The master key wraps the site's secret and each person's own key."""
+
+import hashlib
+import hmac
+import io
+import os
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from ml.types import Floats
+
+_NONCE = 12
+
+
+class Cipher:
+    """AES-256-GCM. A ciphertext opens only under the context that sealed it."""
+
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    def seal(self, data: bytes, *context: str) -> bytes:
+        nonce = os.urandom(_NONCE)
+        return nonce + AESGCM(self._key).encrypt(nonce, data, "/".join(context).encode())
+
+    def open(self, sealed: bytes, *context: str) -> bytes:
+        nonce, rest = sealed[:_NONCE], sealed[_NONCE:]
+        return AESGCM(self._key).decrypt(nonce, rest, "/".join(context).encode())
+
+    def seal_array(self, array: Floats, *context: str) -> bytes:
+        buffer = io.BytesIO()
+        np.save(buffer, array)
+        return self.seal(buffer.getvalue(), *context)
+
+    def open_array(self, sealed: bytes, *context: str) -> Floats:
+        return np.load(io.BytesIO(self.open(sealed, *context)))
+
+    def new_wrapped_key(self, owner: str) -> bytes:
+        return self.seal(os.urandom(32), "key", owner)
+
+    def unwrap(self, wrapped: bytes, owner: str) -> "Cipher":
+        return Cipher(self.open(wrapped, "key", owner))
+
+    def digest(self, *parts: bytes) -> str:
+        """A keyed hash, so that a stolen database cannot confirm a guess."""
+        message = b"".join(hashlib.sha256(part).digest() for part in parts)
+        return hmac.new(hashlib.sha256(b"digest" + self._key).digest(), message, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""Pure rules: no database, and no clock of their own."""

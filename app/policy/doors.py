@@ -1,0 +1,17 @@
+"""What a door can be set to."""
+
+from enum import StrEnum
+
+
+class Mode(StrEnum):
+    FACE = "face"
+    BADGE_AND_FACE = "badge_and_face"
+
+
+class LivenessMode(StrEnum):
+    OFF = "off"
+    LOG = "log"
+    ENFORCE = "enforce"
+
+
+DEFAULT_RATES = {Mode.FACE: 1e-3, Mode.BADGE_AND_FACE: 1e-4}

@@ -1,0 +1,72 @@
+"""From a probe and the gallery to an outcome, at the risk that a door accepts."""
+
+from dataclasses import dataclass
+
+from app.policy import outcomes
+from app.policy.outcomes import Outcome
+from ml.matching.calibration import ONE_TO_ONE_RATE, rate_per_comparison
+from ml.matching.consistency import weakest_split
+from ml.matching.gallery import Candidates, Gallery
+from ml.matching.scores import Scorer, Templates, cautious, half_width
+from ml.matching.stranger_tail import StrangerTail
+from ml.matching.uncertainty import Belief, belief, identification_log_odds
+from ml.types import Floats
+
+_MIXED_FRAMES_RATE = 2e-2  # of two people's frames that pass as one person's
+
+
+@dataclass(frozen=True)
+class Match:
+    """An outcome with its evidence, which is absent where no comparison was made."""
+
+    outcome: Outcome
+    person: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    belief: Belief | None = None
+
+
+def face_threshold(tail: StrangerTail, false_accept_rate: float, people: int) -> float:
+    return tail.threshold(rate_per_comparison(false_accept_rate, people))
+
+
+def shows_one_person(frames: Floats, scorer: Scorer, tail: StrangerTail) -> bool:
+    return len(frames) == 1 or weakest_split(frames, scorer)[0] >= tail.threshold(_MIXED_FRAMES_RATE)
+
+
+def identify(probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float) -> Match:
+    """A face alone, against everyone."""
+    if not len(gallery):
+        return Match(outcomes.NO_MATCH, belief=Belief.impossible(probe.samples.shape[1]))
+    found, threshold = gallery.search(probe), face_threshold(tail, rate, len(gallery))
+    centres, low = found.scores.mean(axis=0), cautious(found.scores)[0]
+    if low >= threshold:
+        fits_another = (centres[1:] >= threshold).any()
+        outcome = outcomes.LOOKALIKE if fits_another else outcomes.MATCHED
+    elif _high(found) >= threshold or low >= tail.threshold(ONE_TO_ONE_RATE):
+        outcome = outcomes.UNCERTAIN
+    else:
+        outcome = outcomes.NO_MATCH
+    return _explained(outcome, found, threshold, tail, len(gallery))
+
+
+def verify(probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float, owner: str) -> Match:
+    """A face with a badge, against the badge's owner alone."""
+    found, threshold = gallery.compare(probe, owner), tail.threshold(rate)
+    if cautious(found.scores)[0] >= threshold:
+        outcome = outcomes.MATCHED
+    else:
+        outcome = outcomes.INCONCLUSIVE if _high(found) >= threshold else outcomes.BADGE_MISMATCH
+    return _explained(outcome, found, threshold, tail, people=1)
+
+
+def _high(found: Candidates) -> float:
+    return float(found.scores[:, 0].mean() + half_width(found.scores[:, 0]))
+
+
+def _explained(
+    outcome: Outcome, found: Candidates, threshold: float, tail: StrangerTail, people: int
+) -> Match:
+    log_odds = identification_log_odds(tail.log_likelihood_ratio(found.scores), 0, people)
+    score = float(cautious(found.scores)[0])
+    return Match(outcome, found.people[0], score, threshold, belief(log_odds))

@@ -1,0 +1,38 @@
+"""The four decisions, and every reason for one. docs/api.md lists them for controllers."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Decision(StrEnum):
+    GRANT = "grant"
+    CHALLENGE = "challenge"
+    RETRY = "retry"
+    DENY = "deny"
+
+
+class Outcome(NamedTuple):
+    decision: Decision
+    reason: str
+
+
+MATCHED = Outcome(Decision.GRANT, "matched")
+
+UNCERTAIN = Outcome(Decision.CHALLENGE, "uncertain")
+LOOKALIKE = Outcome(Decision.CHALLENGE, "lookalike")
+BADGE_REQUIRED = Outcome(Decision.CHALLENGE, "badge_required")
+
+# A frame's own faults are retries too, under the codes of ml.vision.quality.
+INCONCLUSIVE = Outcome(Decision.RETRY, "inconclusive")
+MIXED_FRAMES = Outcome(Decision.RETRY, "mixed_frames")
+REPEATED_FRAME = Outcome(Decision.RETRY, "repeated_frame")
+STALE_FRAME = Outcome(Decision.RETRY, "stale_frame")
+LIVENESS_DOUBTFUL = Outcome(Decision.RETRY, "liveness_doubtful")
+
+NO_MATCH = Outcome(Decision.DENY, "no_match")
+UNKNOWN_BADGE = Outcome(Decision.DENY, "unknown_badge")
+BADGE_MISMATCH = Outcome(Decision.DENY, "badge_mismatch")
+FACE_REQUIRED = Outcome(Decision.DENY, "face_required")
+CHALLENGE_CLOSED = Outcome(Decision.DENY, "challenge_closed")
+SPOOF = Outcome(Decision.DENY, "spoof")
+LIVENESS_UNAVAILABLE = Outcome(Decision.DENY, "liveness_unavailable")

@@ -1,0 +1,1 @@
+"""What Postern does, as synchronous functions that know nothing of HTTP."""

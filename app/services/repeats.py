@@ -1,0 +1,66 @@
+"""Frames and requests that were seen before."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+
+from app.db.tables import Door, Employee, Event, GrantedFrame
+from app.services.errors import Conflict
+from app.services.site import Site, Transaction
+from ml.vision.fingerprint import is_same_frame
+
+FRAME_MEMORY = timedelta(days=7)
+FRAMES_A_PERSON = 200
+IDEMPOTENCY_WINDOW = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class RequestIdentity:
+    key: str
+    digest: str
+
+
+def identify_request(site: Site, key: str | None, *body: bytes) -> RequestIdentity | None:
+    if not key:
+        return None
+    return RequestIdentity(site.secret.digest(key.encode()), site.secret.digest(*body))
+
+
+def earlier_answer(tx: Transaction, door: Door, request: RequestIdentity | None) -> Event | None:
+    """The first answer to this request, if the controller is repeating it."""
+    if request is None:
+        return None
+    recent = select(Event).where(Event.time >= tx.now - IDEMPOTENCY_WINDOW)
+    event = tx.db.scalar(recent.filter_by(request_key=request.key, door_id=door.id))
+    if event and event.request_digest != request.digest:
+        raise Conflict("idempotency_mismatch", "This Idempotency-Key came with another body.")
+    return event
+
+
+def was_granted(
+    site: Site, tx: Transaction, employee: Employee, fingerprints: list[bytes], repeat: Event | None
+) -> bool:
+    """Whether one of these frames has opened any door for this person before."""
+    cipher = site.vault.cipher(employee)
+    columns = select(GrantedFrame.uid, GrantedFrame.event_id, GrantedFrame.sealed)
+    for uid, event_id, sealed in tx.db.execute(columns.filter_by(employee_uid=employee.uid)).all():
+        known = cipher.open(sealed, "fingerprint", employee.uid)
+        is_exempt = repeat and event_id == repeat.id
+        if not is_exempt and any(is_same_frame(known, one) for one in fingerprints):
+            # A stuck camera's frame is remembered for as long as it keeps coming.
+            tx.db.get_one(GrantedFrame, uid).seen_at = tx.now
+            return True
+    return False
+
+
+def remember_granted(
+    site: Site, tx: Transaction, employee: Employee, fingerprints: list[bytes], event: Event
+) -> None:
+    oldest = select(GrantedFrame.uid).filter_by(employee_uid=employee.uid)
+    oldest = oldest.order_by(GrantedFrame.seen_at.desc()).offset(FRAMES_A_PERSON - len(fingerprints))
+    tx.db.execute(delete(GrantedFrame).where(GrantedFrame.uid.in_(oldest)))
+    for one in fingerprints:
+        frame = GrantedFrame(employee_uid=employee.uid, event_id=event.id, seen_at=tx.now)
+        frame.sealed = site.vault.cipher(employee).seal(one, "fingerprint", employee.uid)
+        tx.db.add(frame)

@@ -1,0 +1,76 @@
+"""What one attempt's frames show, before anyone is looked up."""
+
+import io
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from app.services.site import Site
+from app.services.uploads import Upload
+from ml.recogniser import Recogniser
+from ml.types import Floats, PhotoError
+from ml.vision.align import FaceCrop
+from ml.vision.fingerprint import fingerprint
+from ml.vision.quality import DOOR, ENROLMENT, measure, shortfall
+
+MAX_FRAMES = 5
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The usable frames."""
+
+    embeddings: Floats  # (frames, draws, size)
+    fingerprints: list[bytes]
+    liveness: list[float]  # empty where it was not measured
+    portrait: bytes  # the first frame's crop if a template could learn from it, else empty
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        fingerprints = [np.frombuffer(one, np.uint8) for one in self.fingerprints]
+        portrait = np.frombuffer(self.portrait, np.uint8)
+        np.savez(buffer, self.embeddings, np.array(fingerprints), np.array(self.liveness), portrait)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Sighting":
+        embeddings, prints, liveness, portrait = np.load(io.BytesIO(data)).values()
+        return cls(embeddings, [one.tobytes() for one in prints], liveness.tolist(), portrait.tobytes())
+
+
+@dataclass(frozen=True)
+class _Frame:
+    embedding: Floats
+    fingerprint: bytes
+    liveness: float | None
+    crop: FaceCrop | None
+
+
+def observe(
+    site: Site, recogniser: Recogniser, frames: list[Upload], *, liveness: bool, learning: bool
+) -> Sighting | str:
+    """With no usable frame, the code of the first one's fault."""
+    seen = [site.look(partial(_frame, site, recogniser, one, liveness, learning)) for one in frames]
+    usable = [frame for frame in seen if isinstance(frame, _Frame)]
+    if not usable:
+        return str(seen[0])
+    return Sighting(
+        np.stack([frame.embedding for frame in usable]),
+        [frame.fingerprint for frame in usable],
+        [frame.liveness for frame in usable if frame.liveness is not None],
+        usable[0].crop.to_png() if usable[0].crop else b"",
+    )
+
+
+def _frame(
+    site: Site, recogniser: Recogniser, upload: Upload, liveness: bool, learning: bool
+) -> _Frame | str:
+    photo = upload.decode()
+    try:
+        face = recogniser.usable_face(photo, DOOR)
+    except PhotoError as fault:
+        return fault.code
+    live = site.liveness(photo, face.detection) if liveness and site.liveness else None
+    is_good = learning and not shortfall(measure(face), ENROLMENT)
+    return _Frame(recogniser.embed(face.crop), fingerprint(photo), live, face.crop if is_good else None)

@@ -1,0 +1,69 @@
+"""Moving a site to another model while it keeps serving."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from app.db.tables import ConfirmedFrame, Embedding, Employee, Photo, SiteState
+from app.services.audit import record_change
+from app.services.challenges import forget_all_challenges
+from app.services.site import Site, lock_state, model_checksum
+from ml.models.embedder import Embedder, load_embedder
+from ml.models.model_file import SHIPPED_MODEL, parse_model
+from ml.progress import track
+
+
+def use_model(site: Site, path: Path) -> str:
+    """Embed every stored crop beside the old embeddings, then switch in one commit."""
+    data = path.read_bytes()
+    model = parse_model(data, str(path))
+    # The file is kept in the database, so that every process can load it.
+    stored = None if model_checksum(data) == model_checksum(None) else data
+    embed = load_embedder(model.weights, site.settings.model_dir, site.settings.device)
+    embed.warm_up()
+    while True:
+        with site.database.writing() as db:
+            state = lock_state(db)
+            # Checked under the lock that enrolment takes, so no newcomer is missed.
+            if not (waiting := _unembedded(db, model.id)):
+                if state.model_checksum != model_checksum(stored):
+                    state.model_checksum, state.model_file = model_checksum(stored), stored
+                    db.execute(delete(ConfirmedFrame))  # they have no crop to embed again
+                    forget_all_challenges(db)
+                    record_change(db, site.now(), "host", "model_switched")
+                db.execute(delete(Embedding).where(Embedding.model_id != model.id))
+                break
+        for photo_uid in track(waiting, "Embedding photos"):
+            _embed_photo(site, photo_uid, embed, model.id)
+    site.database.scrub()
+    return model.id
+
+
+def follow_settings(site: Site) -> None:
+    """At start: take up POSTERN_MODEL, or a new release's model if the site uses the shipped one."""
+    with site.database.reading() as db:
+        columns = select(SiteState.model_file.is_(None), SiteState.model_checksum)
+        is_shipped, checksum = db.execute(columns).one()
+    wanted = site.settings.model or (SHIPPED_MODEL if is_shipped else None)
+    if wanted and model_checksum(wanted.read_bytes()) != checksum:
+        use_model(site, wanted)
+
+
+def _unembedded(db: Session, model_id: str) -> Sequence[str]:
+    done = Photo.embeddings.any(Embedding.model_id == model_id)
+    return db.scalars(select(Photo.uid).where(~done)).all()
+
+
+def _embed_photo(site: Site, photo_uid: str, embed: Embedder, model_id: str) -> None:
+    with site.database.reading() as db:
+        query = select(Employee, Photo.sealed_crop).join(Employee.photos)
+        if not (row := db.execute(query.where(Photo.uid == photo_uid)).first()):
+            return
+    employee, sealed = row
+    embedding = embed(site.vault.crop(employee, photo_uid, sealed))
+    with site.database.writing() as db:
+        lock_state(db)
+        if db.get(Photo, photo_uid):  # it may have been erased meanwhile
+            db.merge(site.vault.embedding_row(employee, photo_uid, embedding, model_id))

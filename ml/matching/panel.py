@@ -1,0 +1,75 @@
+"""A bounded sample of a site's staff, who serve as strangers to one another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml.matching.calibration import Calibration
+from ml.matching.scores import Scorer, cautious, sampled_scores, score_table
+from ml.matching.stranger_tail import StrangerTail
+from ml.types import Flags, Floats
+
+PANEL_PEOPLE = 300  # the cost of calibrating stops growing here
+_PHOTOS_EACH = 3
+_SAME_FACE_RATE = 1e-7  # on the model's scale: duplicates and twins, who are not strangers
+_SATURATION = 40  # people: past this, worth grows with the people and no longer with their pairs
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Embeddings, (frames, draws, size), and who each one shows."""
+
+    embeddings: Floats
+    people: list[str]
+
+
+class Panel:
+    def __init__(self, people: dict[str, Floats], scorer: Scorer, calibration: Calibration) -> None:
+        """`people` holds each person's enrolment embeddings, (photos, draws, size)."""
+        self._people, self._scorer = people, scorer
+        self._prior = StrangerTail.prior(calibration)
+        self._names = np.array(list(people))
+        self.tail = self._prior
+        if people:
+            self._templates = scorer.templates(list(people.values()))
+            photos = [(name, one) for name, own in people.items() for one in own[:_PHOTOS_EACH]]
+            names, embeddings = zip(*photos, strict=True)
+            self.tail = self._learn(Frames(np.stack(embeddings), list(names)))
+
+    def tail_with(self, frames: Frames) -> StrangerTail:
+        """For a door, with its confirmed frames. They only ever tighten its thresholds.
+
+        Frames that needed a badge are poorer than most, and strangers' poor frames score low.
+        """
+        if not (frames.people and self._people):
+            return self.tail
+        return max(self.tail, self._learn(frames), key=lambda tail: tail.threshold(1e-4))
+
+    def _learn(self, frames: Frames) -> StrangerTail:
+        scores = score_table(self._scorer.probes(frames.embeddings), self._templates)
+        strangers = self._strangers(scores, np.array(frames.people))
+        people, others = len(set(frames.people)), len(self._names) - 1
+        pairs = people * others / 2 * strangers.mean() * len(self._names) / max(others, 1)
+        return self._prior.updated(scores[strangers], pairs / (1 + people / _SATURATION))
+
+    def _strangers(self, scores: Floats, owners: np.ndarray) -> Flags:
+        """Which scores are between two people who do not share a face."""
+        _, group = np.unique(owners, return_inverse=True)
+        members = np.equal.outer(np.arange(group.max() + 1), group)
+        means = (members / members.sum(axis=1, keepdims=True)).astype(np.float32) @ scores
+        alike = means >= self._prior.calibration.threshold(_SAME_FACE_RATE)
+        return (owners[:, None] != self._names) & ~alike[group]
+
+    def staff_scores(self, frames: Frames) -> list[Floats]:
+        """Each person's scores against their own template: of frames, else of a photo left out."""
+        scores = []
+        for name, photos in self._people.items():
+            if name in frames.people:
+                own = frames.embeddings[np.array(frames.people) == name]
+                probes, template = self._scorer.probes(own), self._scorer.templates([photos])
+                scores.append(score_table(probes, template)[:, 0])
+            elif len(photos) > 1:
+                rest = [np.delete(photos, index, axis=0) for index in range(len(photos))]
+                table = sampled_scores(self._scorer.probes(photos), self._scorer.templates(rest))
+                scores.append(cautious(table).diagonal())
+        return scores

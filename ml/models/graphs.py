@@ -1,0 +1,41 @@
+"""Torch networks in onnxruntime: exported once, then read from the cache."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from ml.models.downloads import cache_dir
+from ml.models.model_file import write_atomically
+from ml.onnx_session import open_session
+from ml.types import Floats, ModelError
+
+Network = Callable[[Floats], Floats]
+
+_VERSION = 1  # raise it when an exported network's code changes, to retire cached graphs
+
+
+def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:
+    """`arguments` go to the function `kind` of ml.models.export, and `name` identifies them."""
+    cached = cache_dir() / f"{kind}-{name}-v{_VERSION}.onnx"
+    if not cached.exists():
+        write_atomically(cached, _export_in_child(kind, arguments))
+    session = open_session(cached.read_bytes())
+    return lambda views: session.run(None, {"views": views})[0]
+
+
+def _export_in_child(kind: str, arguments: tuple[object, ...]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        graph = Path(folder, "graph.onnx")
+        child = subprocess.run(
+            # -P: a folder named `ml` in the working directory must not stand in for ours.
+            [sys.executable, "-P", "-m", "ml.models.export", kind, graph],
+            input=pickle.dumps(arguments),
+            capture_output=True,
+        )
+        if child.returncode:
+            raise ModelError(f"Export to ONNX failed: {child.stderr.decode(errors='replace')}")
+        return graph.read_bytes()

@@ -1,0 +1,46 @@
+"""Whether a face is a person, or a picture held up to the lens. Thread-safe."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from ml.models.downloads import MINIFASNETS, find_weights, read_weights
+from ml.models.graphs import Network, cached_network
+from ml.types import Floats
+from ml.vision.detect import Detection
+
+_SIDE = 80
+_CONTEXTS = (2.7, 4.0)  # in face boxes, one for each of MINIFASNETS
+
+
+class Liveness:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    @classmethod
+    def if_installed(cls, model_dir: Path | None) -> Self | None:
+        if not all(find_weights(download, model_dir) for download in MINIFASNETS):
+            return None
+        files = [read_weights(download, model_dir) for download in MINIFASNETS]
+        return cls(cached_network("liveness", "minifasnets", files))
+
+    def __call__(self, photo: Image.Image, face: Detection) -> float:
+        """The probability that the face is live."""
+        return float(self._network(views(photo, face)))
+
+
+def views(photo: Image.Image, face: Detection) -> Floats:
+    crops = np.stack([np.asarray(_context(photo, face, scale)) for scale in _CONTEXTS])
+    return crops[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32, order="C")
+
+
+def _context(photo: Image.Image, face: Detection, scale: float) -> Image.Image:
+    """The surroundings, kept inside the photo."""
+    bounds = np.array(photo.size)
+    side = min(face.size * scale, *bounds)
+    left, top = (face.centre - side / 2).clip(0, bounds - side).tolist()
+    # Sampled without smoothing, as in training: the aliasing carries a print's or screen's grain.
+    box = (left, top, left + side, top + side)
+    return photo.transform((_SIDE, _SIDE), Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
