@@ -55,7 +55,9 @@ def _read_names(path: Path, folders: set[str]) -> set[str]:
         if name in folders:
             names.add(name)
         elif name or position:
-            raise InputError(f"{path}, line {number}: no person's folder is named '{name or line}'.")
+            raise InputError(
+                f"{path}, line {number}: no person's folder is named '{name or line}'."
+            )
     return names
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import train
+from app.cli import client, demo, evaluate, serve, train, verify
 from ml.types import InputError
 
 
@@ -15,8 +15,14 @@ def build_cli() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can print local variables, such as keys
     )
-    cli.callback()(lambda: None)
-    cli.command()(train.train)
+    for command in (
+        *(serve.serve, demo.demo, client.enroll, client.knock, client.calibration),
+        *(verify.verify, train.train, evaluate.evaluate),
+    ):
+        cli.command()(command)
+    model = typer.Typer(help="The site's model.", no_args_is_help=True)
+    model.command()(serve.use)
+    cli.add_typer(model, name="model")
     return cli
 
 

@@ -110,11 +110,15 @@ def train(
         raise InputError("--prior brings its own backbone: drop the other start options.")
     check_writable(out)
     photos = list_people(folder, people, max_photos)
-    start = load_model(model_path(prior)) if prior else _untouched(backbone, scratch, onnx_pixels, seed)
+    start = (
+        load_model(model_path(prior)) if prior else _untouched(backbone, scratch, onnx_pixels, seed)
+    )
     weights = start.weights if isinstance(start, Model) else start
     # A network that has never seen a face has nothing to distil, and every stage must learn.
     is_new = not prior and weights.backbone.architecture not in ("resnet29", "onnx")
-    chosen = {k: v for k, v in context.params.items() if k in Options.model_fields and v is not None}
+    chosen = {
+        k: v for k, v in context.params.items() if k in Options.model_fields and v is not None
+    }
     try:
         options = Options(**({"learn": "all", "distil": 0} if is_new else {}) | chosen)
     except ValidationError as error:

@@ -44,4 +44,6 @@ class Cipher:
     def digest(self, *parts: bytes) -> str:
         """A keyed hash, so that a stolen database cannot confirm a guess."""
         message = b"".join(hashlib.sha256(part).digest() for part in parts)
-        return hmac.new(hashlib.sha256(b"digest" + self._key).digest(), message, "sha256").hexdigest()
+        return hmac.new(
+            hashlib.sha256(b"digest" + self._key).digest(), message, "sha256"
+        ).hexdigest()

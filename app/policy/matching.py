@@ -31,7 +31,9 @@ def face_threshold(tail: StrangerTail, false_accept_rate: float, people: int) ->
 
 
 def shows_one_person(frames: Floats, scorer: Scorer, tail: StrangerTail) -> bool:
-    return len(frames) == 1 or weakest_split(frames, scorer)[0] >= tail.threshold(_MIXED_FRAMES_RATE)
+    return len(frames) == 1 or weakest_split(frames, scorer)[0] >= tail.threshold(
+        _MIXED_FRAMES_RATE
+    )
 
 
 def identify(probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float) -> Match:
@@ -50,7 +52,9 @@ def identify(probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float
     return _explained(outcome, found, threshold, tail, len(gallery))
 
 
-def verify(probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float, owner: str) -> Match:
+def verify(
+    probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float, owner: str
+) -> Match:
     """A face with a badge, against the badge's owner alone."""
     found, threshold = gallery.compare(probe, owner), tail.threshold(rate)
     if cautious(found.scores)[0] >= threshold:

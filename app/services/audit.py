@@ -16,8 +16,8 @@ from app.services.site import Site
 @dataclass(frozen=True)
 class EventFilter:
     kind: Literal["decision", "change", "all"] = "decision"
-    door: str | None = None
-    employee: str | None = None
+    door_id: str | None = None
+    employee_id: str | None = None
     decision: Decision | None = None
     reason: str | None = None
     since: datetime | None = None
@@ -49,8 +49,8 @@ def list_events(site: Site, wanted: EventFilter, cursor: str | None, limit: int)
     query = select(Event, Employee).outerjoin(Employee, Employee.uid == Event.employee_uid)
     equal = (
         (Event.kind, None if wanted.kind == "all" else wanted.kind),
-        (Event.door_id, wanted.door),
-        (Employee.id, wanted.employee),
+        (Event.door_id, wanted.door_id),
+        (Employee.id, wanted.employee_id),
         (Event.decision, wanted.decision),
         (Event.reason, wanted.reason),
     )

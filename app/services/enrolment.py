@@ -41,7 +41,9 @@ def enrol(
         found = examine(site, memory.recogniser, photos)
         with site.transaction(memory) as tx:
             if tx.db.scalar(select(Employee.uid).where(Employee.id == person.id)):
-                raise Conflict("employee_exists", "id: an employee already has this id.", field="id")
+                raise Conflict(
+                    "employee_exists", "id: an employee already has this id.", field="id"
+                )
             require_free_badge(tx.db, person.badge)
             employee = Employee(uid=new_uid(), id=person.id, name=person.name, badge=person.badge)
             employee.consented_at, employee.revision = tx.now, tx.next_revision()

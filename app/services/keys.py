@@ -40,8 +40,13 @@ def ensure_admin_key(site: Site) -> str | None:
     with site.database.writing() as db:
         if not chosen and db.get(Key, _FIRST_ADMIN):
             return None
-        key = chosen or read_or_create(site.settings.admin_key_file, new_key("admin")).decode().strip()
-        row = db.get(Key, _FIRST_ADMIN) or Key(uid=_FIRST_ADMIN, role="admin", created_at=site.now())
+        key = (
+            chosen
+            or read_or_create(site.settings.admin_key_file, new_key("admin")).decode().strip()
+        )
+        row = db.get(Key, _FIRST_ADMIN) or Key(
+            uid=_FIRST_ADMIN, role="admin", created_at=site.now()
+        )
         row.digest = site.secret.digest(key.encode())
         db.add(row)
     if len(key) < 16:

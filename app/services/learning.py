@@ -65,4 +65,6 @@ def adapt_template(
     if len(learned) >= _LEARNED_PHOTOS:
         employee.photos.remove(learned[0])
     employee.revision = tx.next_revision()
-    record_change(tx.db, tx.now, actor, "template_learned", employee_uid=employee.uid, door_id=door.id)
+    record_change(
+        tx.db, tx.now, actor, "template_learned", employee_uid=employee.uid, door_id=door.id
+    )

@@ -31,7 +31,9 @@ class Memory:
     def catch_up(self, db: Session, revision: int) -> None:
         if revision == self._revision:
             return
-        for uid in db.scalars(select(Erasure.employee_uid).where(Erasure.revision > self._revision)):
+        for uid in db.scalars(
+            select(Erasure.employee_uid).where(Erasure.revision > self._revision)
+        ):
             self.gallery.remove(uid)
         changed = list(db.scalars(select(Employee.uid).where(Employee.revision > self._revision)))
         for at in range(0, len(changed), _PEOPLE_A_QUERY):

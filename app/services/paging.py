@@ -29,4 +29,6 @@ def read_cursor(cursor: str, parse: Callable[[str], K]) -> K:
     try:
         return parse(base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", True).decode())
     except ValueError:
-        raise Invalid("bad_cursor", "cursor: pass a list's `next` unchanged.", field="cursor") from None
+        raise Invalid(
+            "bad_cursor", "cursor: pass a list's `next` unchanged.", field="cursor"
+        ) from None

@@ -86,7 +86,9 @@ def examine(site: Site, recogniser: Recogniser, photos: list[Upload]) -> Portrai
 def require_same_person(found: Portraits, enrolled: Floats, model: Model) -> None:
     probes, template = model.scorer.probes(found.embeddings), model.scorer.templates([enrolled])
     scores = score_table(probes, template, central)[:, 0]
-    if others := np.flatnonzero(scores < model.calibration.threshold(_SAME_AS_ENROLLED_RATE)).tolist():
+    if others := np.flatnonzero(
+        scores < model.calibration.threshold(_SAME_AS_ENROLLED_RATE)
+    ).tolist():
         raise found.refusal("different_person", "this does not match the enrolled photos", others)
 
 

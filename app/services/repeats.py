@@ -58,7 +58,9 @@ def remember_granted(
     site: Site, tx: Transaction, employee: Employee, fingerprints: list[bytes], event: Event
 ) -> None:
     oldest = select(GrantedFrame.uid).filter_by(employee_uid=employee.uid)
-    oldest = oldest.order_by(GrantedFrame.seen_at.desc()).offset(FRAMES_A_PERSON - len(fingerprints))
+    oldest = oldest.order_by(GrantedFrame.seen_at.desc()).offset(
+        FRAMES_A_PERSON - len(fingerprints)
+    )
     tx.db.execute(delete(GrantedFrame).where(GrantedFrame.uid.in_(oldest)))
     for one in fingerprints:
         frame = GrantedFrame(employee_uid=employee.uid, event_id=event.id, seen_at=tx.now)

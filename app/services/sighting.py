@@ -36,7 +36,9 @@ class Sighting:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Sighting":
         embeddings, prints, liveness, portrait = np.load(io.BytesIO(data)).values()
-        return cls(embeddings, [one.tobytes() for one in prints], liveness.tolist(), portrait.tobytes())
+        return cls(
+            embeddings, [one.tobytes() for one in prints], liveness.tolist(), portrait.tobytes()
+        )
 
 
 @dataclass(frozen=True)
@@ -73,4 +75,6 @@ def _frame(
         return fault.code
     live = site.liveness(photo, face.detection) if liveness and site.liveness else None
     is_good = learning and not shortfall(measure(face), ENROLMENT)
-    return _Frame(recogniser.embed(face.crop), fingerprint(photo), live, face.crop if is_good else None)
+    return _Frame(
+        recogniser.embed(face.crop), fingerprint(photo), live, face.crop if is_good else None
+    )

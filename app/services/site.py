@@ -45,7 +45,9 @@ class Transaction:
 
 
 def model_checksum(model_file: bytes | None) -> str:
-    return hashlib.sha256(model_file or SHIPPED_MODEL.read_bytes()).hexdigest()
+    return hashlib.sha256(
+        SHIPPED_MODEL.read_bytes() if model_file is None else model_file
+    ).hexdigest()
 
 
 def lock_state(db: Session) -> SiteState:

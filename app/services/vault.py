@@ -47,7 +47,9 @@ class Vault:
         return photo
 
     def crop(self, employee: Employee, photo_uid: str, sealed: bytes) -> FaceCrop:
-        return FaceCrop.from_png(self.cipher(employee).open(sealed, "crop", employee.uid, photo_uid))
+        return FaceCrop.from_png(
+            self.cipher(employee).open(sealed, "crop", employee.uid, photo_uid)
+        )
 
     def embedding_row(
         self, employee: Employee, photo_uid: str, embedding: Floats, model_id: str
@@ -67,5 +69,7 @@ class Vault:
         found: dict[str, tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
         for employee, photo_uid, is_learned, sealed in rows:
             context = ("embedding", employee.uid, photo_uid, model_id)
-            found[employee.uid][is_learned].append(self.cipher(employee).open_array(sealed, *context))
+            found[employee.uid][is_learned].append(
+                self.cipher(employee).open_array(sealed, *context)
+            )
         return {uid: Embeddings(*map(np.array, lists)) for uid, lists in found.items()}

@@ -1,1 +1,1 @@
-"""Judging a model on people it has not seen."""
+"""Judging a model on a folder of faces."""

@@ -16,7 +16,9 @@ def fuse(embeddings: Floats, scorer: Scorer) -> Templates:
     the frames are worth. Near-identical frames share one weight and are worth one photo.
     """
     centres = unit(embeddings.mean(axis=1))
-    distances = np.linalg.norm(centres[:, None] - centres, axis=-1) / scorer.crowding(centres).mean()
+    distances = (
+        np.linalg.norm(centres[:, None] - centres, axis=-1) / scorer.crowding(centres).mean()
+    )
     copies = np.exp(-((distances / _DUPLICATE) ** 2)).sum(axis=1)
     weights = 1 / (copies * (spread(embeddings) ** 2 + 1e-9))
     weights /= weights.sum()

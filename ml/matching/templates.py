@@ -28,10 +28,10 @@ class TemplatePosterior:
         photos = self.photos + 1
         return type(self)(self.mean + (embedding - self.mean) / photos, photos)
 
-    @property
-    def sd(self) -> float:
-        """As a share of one photo's noise."""
-        return self.photos**-0.5
+
+def posterior_sd(photos: int) -> float:
+    """As a share of one photo's noise."""
+    return photos**-0.5
 
 
 def build_template(scorer: Scorer, enrolled: Floats, learned: Floats) -> Templates:

@@ -17,7 +17,11 @@ def fit_crowding(cohort: Tensor, seen: Tensor, seed: int) -> Crowding:
     centre, scale = cohort.mean(0), cohort.std(0).mean()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        layers = [nn.Linear(len(centre), _HIDDEN), nn.Linear(_HIDDEN, _HIDDEN), nn.Linear(_HIDDEN, 1)]
+        layers = [
+            nn.Linear(len(centre), _HIDDEN),
+            nn.Linear(_HIDDEN, _HIDDEN),
+            nn.Linear(_HIDDEN, 1),
+        ]
     network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
     typical = _examples(cohort, seen, generator)[1]
     level, spread = typical.mean(), typical.std()

@@ -108,7 +108,9 @@ def _compact(tensors: dict[str, Tensor]) -> Arrays:
     }
 
 
-def _crowding(siamese: Siamese, weights: Weights, people: list[Person], options: Options) -> Crowding:
+def _crowding(
+    siamese: Siamese, weights: Weights, people: list[Person], options: Options
+) -> Crowding:
     mean = {k: torch.tensor(v, device=siamese.device).float() for k, v in weights.mean.items()}
     augmenter = Augmenter(weights.backbone.preprocessing, damage=options.damage)
     rng = np.random.default_rng(options.seed)

@@ -41,7 +41,9 @@ def motion_blur(image: Image.Image, points: Floats, strength: float, rng: Rng) -
 
 
 def defocus(image: Image.Image, points: Floats, strength: float, rng: Rng) -> Image.Image:
-    return image.filter(ImageFilter.GaussianBlur((0.015 + 0.065 * strength) * _eye_distance(points)))
+    return image.filter(
+        ImageFilter.GaussianBlur((0.015 + 0.065 * strength) * _eye_distance(points))
+    )
 
 
 def dark(image: Image.Image, points: Floats, strength: float, rng: Rng) -> Image.Image:

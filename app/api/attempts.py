@@ -1,0 +1,88 @@
+"""The three ways a controller can send frames, each read into one Attempt."""
+
+import base64
+import re
+from typing import Annotated, TypeVar
+
+from fastapi import Request
+from pydantic import BeforeValidator, Field
+
+from app.api import bodies
+from app.api.fields import BlankIsNone, Input, OptionalBadge, Time
+from app.services.access import Attempt
+from app.services.errors import Invalid
+from app.services.sighting import MAX_FRAMES
+from app.services.uploads import Upload
+from ml.vision.decode import MAX_PHOTO_BYTES, photo_too_large
+
+T = TypeVar("T")
+
+_FRAMES = {"frames": range(MAX_FRAMES + 1)}
+# JSON is parsed whole, so its frames share one photo's limit. Base64 and line breaks add a half.
+_JSON_BYTES = MAX_PHOTO_BYTES * 3 // 2
+_DATA_URL = re.compile(r"\A\s*data:[^,]{0,100},", re.IGNORECASE)
+
+
+class AttemptFields(Input):
+    badge: OptionalBadge = Field(None, examples=["40112"])
+    captured_at: Annotated[Time | None, BlankIsNone] = Field(
+        None, description="When the frame was taken. One over 30 seconds off is a `retry`."
+    )
+
+
+class JsonAttempt(AttemptFields):
+    frames: Annotated[
+        list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    ] = Field([], description="Base64, bare or as data: URLs.", fail_fast=True)
+
+
+CONTENT = {
+    "image/jpeg": {"schema": {"type": "string", "format": "binary"}},
+    **bodies.form_content(AttemptFields, _FRAMES),
+    **bodies.json_content(JsonAttempt),
+}
+
+
+async def read_attempt(request: Request, outer: AttemptFields, key: str | None) -> Attempt:
+    """`outer` holds the fields that came as headers."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        inner, uploads = await bodies.read_form(request, AttemptFields, _FRAMES)
+        frames = uploads["frames"]
+    elif kind == "application/json":
+        inner, frames = _from_json(await bodies.read_bytes(request, _JSON_BYTES))
+    else:
+        too_large = Upload(b"", "frames").refusal(photo_too_large())
+        data = await bodies.read_bytes(request, MAX_PHOTO_BYTES, too_large)
+        is_badge_alone = not data and outer.badge and not kind.startswith("image/")
+        inner, frames = outer, [] if is_badge_alone else [Upload(data, "frames")]
+    badge = _agreed("badge", outer.badge, inner.badge)
+    if not badge:
+        bodies.require_count("frames", len(frames), range(1, MAX_FRAMES + 1))
+    return Attempt(frames, badge, _agreed("captured_at", outer.captured_at, inner.captured_at), key)
+
+
+def _from_json(body: bytes) -> tuple[AttemptFields, list[Upload]]:
+    # Base64 holds no punctuation, and millions of tiny values would cost far more than their bytes.
+    if sum(body.count(mark) for mark in (b",", b"[", b"{")) > 200:
+        raise Invalid("body_too_large", "The JSON has too many values.")
+    fields = bodies.parse_json(body, JsonAttempt)
+    bodies.require_count("frames", len(fields.frames), _FRAMES["frames"])
+    return fields, [_from_base64(text, index) for index, text in enumerate(fields.frames)]
+
+
+def _from_base64(text: str, index: int) -> Upload:
+    try:
+        letters = _DATA_URL.sub("", text).encode("ascii").translate(None, b" \t\r\n=")
+        data = base64.b64decode(letters + b"=" * (-len(letters) % 4), b"-_", validate=True)
+    except ValueError:
+        raise Invalid(
+            "bad_base64", f"frames[{index}]: this is not base64", field="frames"
+        ) from None
+    return Upload(data, "frames", index)
+
+
+def _agreed(name: str, header: T | None, field: T | None) -> T | None:
+    if header and field and header != field:
+        raise Invalid("invalid_field", f"{name}: the header and the field differ.", field=name)
+    return field or header

@@ -1,0 +1,88 @@
+"""Every error as an RFC 9457 problem document with a stable `code`."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.services import errors
+from app.services.errors import Invalid, Refusal
+
+_STATUS = {
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Invalid: 422,
+    errors.Busy: 503,
+}
+_STATUS_OF_CODE = {
+    "bad_body": 400,
+    "body_too_large": 413,
+    "photo_too_large": 413,
+    "too_many_pixels": 413,
+    "unsupported_media_type": 415,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Problem(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+
+
+def invalid_fields(faults: Sequence[Mapping[str, Any]]) -> Invalid:
+    """From pydantic's errors, without the input, which may be a photo."""
+    places = [[str(part)[:40] for part in fault["loc"]] for fault in faults[:5]]
+    names = [".".join(p[1:] if p[:1] in (["query"], ["header"], ["path"]) else p) for p in places]
+    names = [name or "body" for name in names]
+    messages = (fault["msg"].removeprefix("Value error, ") for fault in faults)
+    detail = "; ".join(f"{name}: {text}" for name, text in zip(names, messages, strict=False))
+    code = "bad_body" if faults[0]["type"] == "json_invalid" else "invalid_field"
+    return Invalid(code, detail, field=names[0].partition(".")[0])
+
+
+def _problem(status: int, code: str, detail: str, **extra: Any) -> JSONResponse:
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, **extra
+    )
+    return JSONResponse(
+        body.model_dump(mode="json"), status, _HEADERS.get(status), "application/problem+json"
+    )
+
+
+async def _handle(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        error = invalid_fields(error.errors())
+    if isinstance(error, ClientDisconnect):
+        error = Invalid("bad_body", "The connection closed before the body ended.")
+    if isinstance(error, Refusal):
+        status = _STATUS_OF_CODE.get(error.code, _STATUS[type(error)])
+        return _problem(status, error.code, str(error), **error.extra)
+    if isinstance(error, HTTPException):
+        response = _problem(
+            error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail
+        )
+        response.headers.update(error.headers or {})
+        return response
+    response = _problem(503, "unavailable", "Postern failed. Keep the door locked, and try again.")
+    response.headers["Connection"] = "close"  # as the server is about to
+    return response
+
+
+def handle_problems(app: FastAPI) -> None:
+    for kind in (Refusal, RequestValidationError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(kind, _handle)
+    app.add_exception_handler(Exception, _handle)  # Starlette raises it again, for the log

@@ -1,0 +1,55 @@
+"""A real server in a child process, for the demo, the tests and the benchmarks."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from ml.types import InputError
+
+# These would lead a throwaway server to a real site's data.
+_SITE_SETTINGS = ("POSTERN_DATABASE_URL", "POSTERN_ENCRYPTION_KEY_FILE", "POSTERN_ADMIN_KEY")
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    url: str
+    admin_key: str
+    process: subprocess.Popen[bytes]
+
+
+@contextmanager
+def local_server(data_dir: Path, **settings: object) -> Iterator[LocalServer]:
+    """`settings` are POSTERN_* variables, by their lower-case names."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    chosen = {f"POSTERN_{k.upper()}": str(v) for k, v in {"data_dir": data_dir, **settings}.items()}
+    inherited = {k: v for k, v in os.environ.items() if k.upper() not in _SITE_SETTINGS}
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    url, log = f"http://127.0.0.1:{port}", data_dir / "server.log"
+    command = [sys.executable, "-P", "-m", "app.cli", "serve", "--port", str(port)]
+    with log.open("ab") as output:
+        process = subprocess.Popen(command, env=inherited | chosen, stdout=output, stderr=output)
+    try:
+        while not _is_ready(url):
+            if process.poll() is not None:
+                raise InputError(f"The server did not start:\n{log.read_text()}")
+            time.sleep(0.1)
+        yield LocalServer(url, (data_dir / "admin.key").read_text().strip(), process)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def _is_ready(url: str) -> bool:
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/readyz", trust_env=False).is_success
+    return False

@@ -1,0 +1,93 @@
+"""Who enrols, who probes, and the scores between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ml.evaluation.embedded import Embedded
+from ml.matching.scores import Scorer, Summary, cautious, score_table, spread
+from ml.types import Flags, Floats, Indices, InputError
+from ml.vision.damage import DAMAGES
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """People with more than `enrol` photos enrol their first ones; every other photo probes."""
+
+    people: dict[str, list[Path]]
+    enrol: int
+
+    def __post_init__(self) -> None:
+        if not len(self.enrolled):
+            raise InputError(f"Nobody has more than {self.enrol} photos. Lower --enrol.")
+        if len(self.people) < 2:
+            raise InputError("It takes two people or more to measure false matches.")
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return [path for photos in self.people.values() for path in photos]
+
+    @cached_property
+    def owners(self) -> Indices:
+        return np.repeat(np.arange(len(self.people)), [len(p) for p in self.people.values()])
+
+    @cached_property
+    def enrolled(self) -> Indices:
+        return np.flatnonzero(np.bincount(self.owners) > self.enrol)
+
+    @cached_property
+    def enrolment_rows(self) -> Indices:
+        """(enrolled, enrol)"""
+        return np.searchsorted(self.owners, self.enrolled)[:, None] + np.arange(self.enrol)
+
+    @cached_property
+    def probe_rows(self) -> Indices:
+        return np.setdiff1d(np.arange(len(self.paths)), self.enrolment_rows)
+
+    def damage_plan(self) -> dict[str, Indices]:
+        """The probes take the kinds of damage in turn, so each is damaged once."""
+        turns = {kind: self.probe_rows[n :: len(DAMAGES)] for n, kind in enumerate(DAMAGES)}
+        return {kind: rows for kind, rows in turns.items() if len(rows)}
+
+
+@dataclass(frozen=True)
+class Trials:
+    scores: Floats  # (probes, enrolled); -inf where either has no face
+    genuine: Flags
+    owners: Indices  # of the probes
+    uncertainty: Floats  # each probe's spread over weight samples
+    detector_score: Floats
+
+    @property
+    def is_staff(self) -> Flags:
+        return self.genuine.any(axis=1)
+
+    def of_probes(self, rows: np.ndarray) -> "Trials":
+        columns = (self.scores, self.genuine, self.owners, self.uncertainty, self.detector_score)
+        return Trials(*(column[rows] for column in columns))
+
+
+def run_trials(
+    protocol: Protocol,
+    scorer: Scorer,
+    clean: Embedded,
+    *,
+    probes: tuple[Indices, Embedded] | None = None,
+    photos: int | None = None,
+    summary: Summary = cautious,
+) -> Trials:
+    """`probes` puts other embeddings of the given rows in place of the protocol's own probes."""
+    rows, seen = probes or (protocol.probe_rows, clean[protocol.probe_rows])
+    enrolments = [clean[own[:photos]] for own in protocol.enrolment_rows]
+    usable = [
+        own.embeddings[own.has_face] if own.has_face.any() else own.embeddings for own in enrolments
+    ]
+    scores = score_table(scorer.probes(seen.embeddings), scorer.templates(usable), summary)
+    scores[~seen.has_face] = -np.inf
+    scores[:, [not own.has_face.any() for own in enrolments]] = -np.inf
+    # No face is more doubtful than any face: unit vectors spread by less than 1.
+    doubt = np.where(seen.has_face, spread(seen.embeddings), 1)
+    owners = protocol.owners[rows]
+    return Trials(scores, owners[:, None] == protocol.enrolled, owners, doubt, seen.detector_score)
