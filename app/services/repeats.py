@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+import numpy as np
 from sqlalchemy import delete, select
 
 from app.db.tables import Door, Employee, Event, GrantedFrame
 from app.services.errors import Conflict
 from app.services.site import Site, Transaction
-from ml.vision.fingerprint import is_same_frame
+from ml.vision.fingerprint import same_frames
 
 FRAME_MEMORY = timedelta(days=7)
-FRAMES_A_PERSON = 200
+FRAMES_A_PERSON = 100
 IDEMPOTENCY_WINDOW = timedelta(seconds=10)
 
 
@@ -42,16 +43,14 @@ def was_granted(
     site: Site, tx: Transaction, employee: Employee, fingerprints: list[bytes], repeat: Event | None
 ) -> bool:
     """Whether one of these frames has opened any door for this person before."""
+    query = select(GrantedFrame.uid, GrantedFrame.sealed).filter_by(employee_uid=employee.uid)
+    rows = tx.db.execute(query.where(GrantedFrame.event_id != repeat.id) if repeat else query).all()
     cipher = site.vault.cipher(employee)
-    columns = select(GrantedFrame.uid, GrantedFrame.event_id, GrantedFrame.sealed)
-    for uid, event_id, sealed in tx.db.execute(columns.filter_by(employee_uid=employee.uid)).all():
-        known = cipher.open(sealed, "fingerprint", employee.uid)
-        is_exempt = repeat and event_id == repeat.id
-        if not is_exempt and any(is_same_frame(known, one) for one in fingerprints):
-            # A stuck camera's frame is remembered for as long as it keeps coming.
-            tx.db.get_one(GrantedFrame, uid).seen_at = tx.now
-            return True
-    return False
+    known = [cipher.open(row.sealed, "fingerprint", employee.uid) for row in rows]
+    repeated = np.flatnonzero(np.any([same_frames(known, one) for one in fingerprints], axis=0))
+    for index in repeated:  # a stuck camera's frame is remembered for as long as it keeps coming
+        tx.db.get_one(GrantedFrame, rows[index].uid).seen_at = tx.now
+    return bool(len(repeated))
 
 
 def remember_granted(

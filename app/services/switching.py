@@ -42,7 +42,7 @@ def use_model(site: Site, path: Path) -> str:
 
 
 def follow_settings(site: Site) -> None:
-    """At start: take up POSTERN_MODEL, or a new release's model if the site uses the shipped one."""
+    """At start: take up POSTERN_MODEL, or a new release's model if the site uses that one."""
     with site.database.reading() as db:
         columns = select(SiteState.model_file.is_(None), SiteState.model_checksum)
         is_shipped, checksum = db.execute(columns).one()

@@ -78,7 +78,7 @@ class Study:
         return [{"fmr": float(a), "fnmr": float(b)} for a, b in zip(rates, misses, strict=True)]
 
     def _by_gallery_size(self) -> list[dict[str, Any]]:
-        """Disjoint galleries of each size are pooled. Whoever is outside one is a stranger to it."""
+        """Pools disjoint galleries of each size. Whoever is outside one is a stranger to it."""
         trials, most, rows = self.trials, len(self.protocol.enrolled), []
         for size in sorted({most, *(n for n in (1, 10, 50, 200, 1000) if n < most)}):
 

@@ -44,7 +44,7 @@ def read_pairs(path: Path, people: dict[str, list[Path]]) -> list[Pair]:
 
 
 def read_groups(path: Path, names: list[str]) -> dict[str, str]:
-    """A person's folder name, then their group. Rows that name nobody, such as titles, are passed."""
+    """A folder name, then a group. Rows that name nobody, such as titles, are skipped."""
     known = {name.casefold(): name for name in names} | {name: name for name in names}
     lines = read_text(path).splitlines()
 

@@ -3,20 +3,22 @@
 import numpy as np
 from PIL import Image
 
-_SIZE = (40, 30)
-FINGERPRINT_BYTES = _SIZE[0] * _SIZE[1]
-_SAME_FRAME = 1.0  # grey levels
+from ml.types import Flags
+
+_SIZE = (64, 48)
+_CELLS = _SIZE[0] * _SIZE[1]
+_MOST_CHANGED = _CELLS // 100
+_SAME_FRAME = 3.3  # grey levels
 
 
 def fingerprint(photo: Image.Image) -> bytes:
-    """Averages over large cells, which compression keeps and any movement changes."""
+    """Grey averages over large cells, which compression keeps and any movement changes."""
     return photo.convert("L").resize(_SIZE, Image.Resampling.BILINEAR).tobytes()
 
 
-def difference(first: bytes, second: bytes) -> float:
-    one, other = (np.frombuffer(cells, np.uint8).astype(np.float32) for cells in (first, second))
-    return float((one - other).std())
-
-
-def is_same_frame(first: bytes, second: bytes) -> bool:
-    return difference(first, second) <= _SAME_FRAME
+def same_frames(known: list[bytes], new: bytes) -> Flags:
+    """Judged where they differ most, since a still background says nothing."""
+    cells = np.frombuffer(b"".join(known), np.uint8).reshape(-1, _CELLS)
+    change = cells - np.frombuffer(new, np.uint8).astype(np.float32)
+    change = np.abs(change - change.mean(axis=1, keepdims=True))
+    return np.partition(change, -_MOST_CHANGED)[:, -_MOST_CHANGED:].mean(axis=1) <= _SAME_FRAME

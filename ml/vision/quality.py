@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import ImageFilter
+from scipy.ndimage import gaussian_filter
 
 from ml.types import PhotoError
 from ml.vision.align import DLIB_POINTS, DLIB_SIDE
 from ml.vision.faces import Face
 
-_INNER_FACE = (30, 25, 120, 125)  # of dlib's chip: no hair and no background
+_INNER_FACE = np.s_[12:62, 15:60]  # of dlib's chip at half size: no hair and no background
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,20 @@ class Limits:
 
 
 # A door tries anything it has a fair chance with. A poor enrolment costs at every visit.
-DOOR = Limits(size=28, brightness=20, sharpness=0.1, rival=np.inf)
-ENROLMENT = Limits(size=40, brightness=35, sharpness=0.2, rival=0.8)
+DOOR = Limits(size=28, brightness=15, sharpness=0.205, rival=np.inf)
+ENROLMENT = Limits(size=40, brightness=30, sharpness=0.27, rival=0.8)
 
 
 def measure(face: Face) -> Quality:
-    grey = face.crop.align(DLIB_POINTS, DLIB_SIDE).crop(_INNER_FACE).convert("L")
-    levels, fine, coarse = (
-        np.asarray(image, np.float32)
-        for image in (grey, *(grey.filter(ImageFilter.GaussianBlur(r)) for r in (1.5, 5)))
-    )
+    grey = np.asarray(face.crop.align(DLIB_POINTS, DLIB_SIDE).convert("L").reduce(2), np.float32)
+    # Sensor noise is finer than all three scales, so it does not pass for detail.
+    fine, middle, coarse = (gaussian_filter(grey, sigma)[_INNER_FACE] for sigma in (0.6, 1.2, 3))
+    levels = grey[_INNER_FACE]
     return Quality(
         size=face.detection.size,
         brightness=float(levels.mean()),
         contrast=float(levels.std()),
-        sharpness=float((levels - fine).std() / max((fine - coarse).std(), 1e-3)),
+        sharpness=float((fine - middle).std() / max((middle - coarse).std(), 1e-3)),
         rival=face.rival,
     )
 

@@ -1,0 +1,55 @@
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from fastapi.testclient import TestClient
+
+from app.main import create_app
+from app.settings import Settings
+from tests.app.operator import ADMIN_KEY, Operator
+from tests.photos import MODELS
+
+
+@pytest.fixture(autouse=True)
+def _no_outer_settings(monkeypatch):
+    for name in Settings.model_fields:
+        monkeypatch.delenv(f"POSTERN_{name.upper()}", raising=False)
+    monkeypatch.setenv("POSTERN_MODEL_DIR", str(MODELS))
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start a server in this process. Calling it again gives another on the same data."""
+    with ExitStack() as stack:
+
+        def start(**settings):
+            usual = {"data_dir": tmp_path / "data", "admin_key": ADMIN_KEY, "device": "cpu"}
+            app = create_app(Settings(**usual | settings))
+            client = stack.enter_context(TestClient(app, raise_server_exceptions=False))
+            return Operator(client, ADMIN_KEY, app.state.site)
+
+        yield start
+
+
+@pytest.fixture
+def empty(start):
+    return start()
+
+
+@pytest.fixture
+def office(empty):
+    """One employee, e17 with badge 0042, and one face door, front."""
+    assert empty.enrol().status_code == 201
+    empty.add_door()
+    return empty
+
+
+@pytest.fixture
+def wait():
+    """Move a site's clock forward."""
+
+    def wait(operator, **duration):
+        ahead = operator.site.now() - datetime.now(UTC) + timedelta(**duration)
+        operator.site.now = lambda: datetime.now(UTC) + ahead
+
+    return wait

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from cryptography.exceptions import InvalidTag
+
+from app.db.crypto import Cipher
+from app.db.database import Database
+from app.db.tables import Base
+
+
+def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/postern.db")
+    database.migrate()
+    database.migrate()
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_a_ciphertext_opens_only_for_its_own_person_and_model():
+    cipher = Cipher(os.urandom(32))
+    sealed = cipher.seal(b"template", "person-1", "model-1")
+    assert cipher.open(sealed, "person-1", "model-1") == b"template"
+    for context in (("person-2", "model-1"), ("person-1", "model-2")):
+        with pytest.raises(InvalidTag):
+            cipher.open(sealed, *context)

@@ -1,0 +1,73 @@
+"""An admin and their doors, over HTTP."""
+
+from sqlalchemy import func, select
+
+from tests.photos import photo
+
+ADMIN_KEY = "an-admin-key-for-the-tests"
+
+
+def parts(field, photos):
+    return [(field, (f"{number}.jpg", data, "image/jpeg")) for number, data in enumerate(photos)]
+
+
+def outcome(reply):
+    assert reply.status_code == 200, reply.text
+    return reply.json()["decision"], reply.json()["reason"]
+
+
+def problem(reply):
+    assert reply.headers["content-type"] == "application/problem+json", reply.text
+    assert reply.json()["status"] == reply.status_code
+    return reply.status_code, reply.json()["code"]
+
+
+class Operator:
+    def __init__(self, client, admin_key, site=None):
+        self.http, self.site, self.keys = client, site, {}
+        client.headers["Authorization"] = f"Bearer {admin_key}"
+
+    def enrol(self, id="e17", photos=None, **fields):
+        photos = [photo("employee-1"), photo("employee-2")] if photos is None else photos
+        badge = "0042" if id == "e17" else ""
+        data = {"id": id, "name": "Employee", "consent": "true", "badge": badge} | fields
+        return self.http.post("/v1/employees", data=data, files=parts("photos", photos))
+
+    def enrol_all(self, people):
+        """From each one's first three photos. Returns those enrolled, by id and badge."""
+        replies = [
+            self.enrol(f"p{n}", [path.read_bytes() for path in paths[:3]], badge=f"p{n}")
+            for n, paths in enumerate(people)
+        ]
+        return {f"p{n}": people[n] for n, reply in enumerate(replies) if reply.is_success}
+
+    def add_door(self, id="front", **settings):
+        reply = self.http.post("/v1/doors", json={"id": id, "name": "Door", **settings})
+        assert reply.status_code == 201, reply.text
+        self.keys[id] = reply.json()["key"]
+        return reply.json()
+
+    def as_door(self, door, path, headers=None, **content):
+        headers = {"Authorization": f"Bearer {self.keys[door]}", **(headers or {})}
+        return self.http.post(f"/v1/doors/{door}/{path}", headers=headers, **content)
+
+    def knock(self, *frames, door="front", headers=None, **fields):
+        return self.as_door(door, "access", headers, files=parts("frames", frames), data=fields)
+
+    def show_badge(self, challenge, badge, door="front", headers=None):
+        path = f"challenges/{challenge.json()['event_id']}"
+        return self.as_door(door, path, headers, json={"badge": badge})
+
+    def verify(self, first, second):
+        return self.http.post(
+            "/v1/verify", files=parts("first", [first]) + parts("second", [second])
+        )
+
+    def items(self, name, **query):
+        reply = self.http.get(f"/v1/{name}", params=query)
+        assert reply.status_code == 200, reply.text
+        return reply.json()["items"]
+
+    def count(self, table):
+        with self.site.database.reading() as db:
+            return db.scalar(select(func.count()).select_from(table))

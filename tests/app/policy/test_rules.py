@@ -1,0 +1,81 @@
+import re
+
+import numpy as np
+import pytest
+
+from app.policy import outcomes
+from app.policy.frames import check_liveness
+from app.policy.matching import face_threshold, identify, verify
+from ml.matching.gallery import Gallery
+from ml.matching.scores import Templates
+from ml.matching.stranger_tail import StrangerTail
+from tests.photos import ROOT
+
+_WOBBLE = np.tile([1, -1], 4) / np.std(np.tile([1, -1], 4), ddof=1) / 1.8946  # half-width 1
+
+
+def _at(scores):
+    """A template that meets PROBE with these scores, one for each draw."""
+    angles = 2 * np.arcsin((1 - np.asarray(scores)) / 2)
+    return Templates(np.stack([np.cos(angles), np.sin(angles)], -1)[None], np.ones(1), np.zeros(1))
+
+
+PROBE = _at(np.ones(8))
+
+
+def _gallery(*people):
+    """Each person is (mean score, half-width). Far-off people make the total up to 200."""
+    gallery = Gallery(8, 2)
+    for number, (mean, half) in enumerate([*people, *[(-0.9, 0)] * (200 - len(people))]):
+        gallery.put(str(number), _at(mean + half * _WOBBLE))
+    return gallery
+
+
+@pytest.fixture
+def tail(model):
+    return StrangerTail.prior(model.calibration)
+
+
+def test_the_gate_is_the_cautious_end_of_the_interval(tail):
+    grant, badge = face_threshold(tail, 1e-3, 200), tail.threshold(1e-4)
+    cases = [
+        ((grant + 0.03, 0.02), outcomes.MATCHED),
+        ((grant + 0.03, 0.04), outcomes.UNCERTAIN),
+        ((badge + 0.02, 0.01), outcomes.UNCERTAIN),
+        ((badge - 0.02, grant - badge + 0.03), outcomes.UNCERTAIN),
+        ((badge - 0.02, 0.01), outcomes.NO_MATCH),
+    ]
+    for person, expected in cases:
+        assert identify(PROBE, _gallery(person), tail, 1e-3).outcome == expected
+
+
+def test_a_probe_that_fits_two_people_is_never_granted_on_the_face_alone(tail):
+    gallery = _gallery((0.9, 0.01), (face_threshold(tail, 1e-3, 200) + 0.01, 0.05))
+    assert identify(PROBE, gallery, tail, 1e-3).outcome == outcomes.LOOKALIKE
+    assert verify(PROBE, gallery, tail, 1e-3, "0").outcome == outcomes.MATCHED
+
+
+def test_a_badge_check_that_straddles_its_threshold_asks_for_another_frame(tail):
+    threshold = tail.threshold(1e-4)
+    gallery = _gallery((threshold, 0.02), (threshold - 0.05, 0.02))
+    assert verify(PROBE, gallery, tail, 1e-4, "0").outcome == outcomes.INCONCLUSIVE
+    assert verify(PROBE, gallery, tail, 1e-4, "1").outcome == outcomes.BADGE_MISMATCH
+
+
+def test_liveness_is_not_judged_by_the_best_frame():
+    assert check_liveness([0.9, 0.7]) is None
+    assert check_liveness([0.9, 0.2, 0.2]) == outcomes.LIVENESS_DOUBTFUL
+    assert check_liveness([0.99, 0.99, 0.01]) == outcomes.SPOOF
+    assert check_liveness([]) == outcomes.LIVENESS_DOUBTFUL
+
+
+def test_the_docs_list_every_reason_and_error_code():
+    docs = (ROOT / "docs" / "api.md").read_text()
+    source = "".join(
+        path.read_text() for top in ("app", "ml") for path in (ROOT / top).rglob("*.py")
+    )
+    raised = r'(?:Invalid|Conflict|NotFound|Forbidden|Unauthenticated|Busy|PhotoError|refusal)\(\s*"(\w+)"'
+    reasons = [one.reason for one in vars(outcomes).values() if isinstance(one, outcomes.Outcome)]
+    assert [
+        code for code in (*reasons, *re.findall(raised, source)) if f"`{code}`" not in docs
+    ] == []

@@ -1,0 +1,108 @@
+import stat
+
+import httpx
+import psutil
+import pytest
+from PIL import Image
+
+from app.cli.local_server import local_server
+from app.db.tables import ConfirmedFrame
+from ml.types import InputError
+from tests.app.operator import Operator, outcome
+from tests.photos import encode, frame, photo, portrait
+
+
+def test_secrets_are_generated_into_private_files_and_not_logged(start, tmp_path, capfd, caplog):
+    site = start(admin_key=None)
+    key = (tmp_path / "data" / "admin.key").read_text().strip()
+    for name in ("admin.key", "encryption.key"):
+        assert stat.S_IMODE((tmp_path / "data" / name).stat().st_mode) == 0o600
+    assert key not in "".join(capfd.readouterr()) + caplog.text
+    assert site.http.get("/v1/doors", headers={"Authorization": f"Bearer {key}"}).is_success
+
+
+def test_a_missing_or_wrong_encryption_key_stops_the_start(office, start):
+    key = office.site.settings.key_file
+    key.unlink()
+    with pytest.raises(InputError, match="missing"):
+        start()
+    assert not key.exists()
+    key.write_text("0" * 64)
+    with pytest.raises(InputError, match="not the key"):
+        start()
+
+
+def test_an_acknowledged_enrolment_survives_kill_9(tmp_path):
+    with local_server(tmp_path) as server, httpx.Client(base_url=server.url, timeout=60) as client:
+        assert Operator(client, server.admin_key).enrol().status_code == 201
+        server.process.kill()
+    with local_server(tmp_path) as server, httpx.Client(base_url=server.url, timeout=60) as client:
+        site = Operator(client, server.admin_key)
+        site.add_door()
+        assert outcome(site.knock(frame()))[0] == "grant"
+
+
+def test_memory_levels_off_over_frames_of_varied_size(tmp_path):
+    """A leak check, not a target: it fails if each frame or each new size keeps its pixels."""
+
+    def varied(number):
+        canvas = Image.new("RGB", (200 + number * 37 % 500, 150 + number * 53 % 400), "grey")
+        if number % 10 == 0:
+            canvas.paste(portrait("visitor").resize((150, 150)))
+        return encode(canvas)
+
+    with local_server(tmp_path) as server, httpx.Client(base_url=server.url, timeout=60) as client:
+        site, process, sizes = (
+            Operator(client, server.admin_key),
+            psutil.Process(server.process.pid),
+            [],
+        )
+        site.enrol()
+        site.add_door()
+        for start in (0, 1000):
+            assert all(site.knock(varied(n)).is_success for n in range(start, start + 1000))
+            sizes.append(process.memory_info().rss)
+        assert not any("libtorch" in one.path for one in process.memory_maps()) or _has_gpu(client)
+    assert sizes[1] < 1.1 * sizes[0]
+
+
+def _has_gpu(client):
+    return client.get("/readyz").json()["device"] == "cuda"
+
+
+def test_calibration_follows_people_as_they_enrol_and_leave(empty, orl):
+    empty.add_door(mode="badge_and_face")
+    before = empty.items("calibration")[0]
+    enrolled = empty.enrol_all([sorted(folder.iterdir()) for folder in sorted(orl.glob("s*"))[:15]])
+    after = empty.items("calibration")[0]
+
+    def width(door):
+        low, high = door["stranger_rate"]["interval"]
+        return high / low
+
+    assert after["comparisons"] > 400 and width(after) < width(before)
+    assert after["stranger_rate"]["estimate"] == pytest.approx(1e-4, rel=0.02)
+    for id, paths in list(enrolled.items())[:3]:
+        assert outcome(empty.knock(paths[0].read_bytes(), badge=id))[0] == "grant"
+    assert empty.items("calibration")[0]["confirmed_frames"] == 3
+    assert empty.items("calibration")[0]["threshold"] >= after["threshold"]
+    for id in enrolled:
+        empty.http.delete(f"/v1/employees/{id}")
+    assert empty.items("calibration")[0] == before
+
+
+def test_confirmed_frames_are_bounded(office, wait):
+    for number in range(5):
+        office.knock(frame(number=number), badge="0042")
+        wait(office, hours=12)
+    assert office.count(ConfirmedFrame) == 3
+
+
+def test_someone_whose_face_keeps_falling_short_is_flagged(office, monkeypatch):
+    monkeypatch.setattr("app.services.learning.face_threshold", lambda *_: 0.99)
+    for number in range(3):
+        assert office.items("employees", needs_new_photos=True) == []
+        office.knock(frame(number=number), badge="0042")
+    assert [one["id"] for one in office.items("employees", needs_new_photos=True)] == ["e17"]
+    renewed = office.http.post("/v1/employees/e17/photos", files={"photos": photo("employee-3")})
+    assert not renewed.json()["needs_new_photos"]

@@ -1,0 +1,52 @@
+"""Fixtures for every test. Nothing here may import `app`: a GPU machine may lack its libraries."""
+
+import shutil
+
+import pytest
+
+from ml.folders import list_people
+from ml.models.model_file import SHIPPED_MODEL, load_model
+from ml.recogniser import Recogniser
+from tests.photos import MODELS, SHARED
+
+
+def _shared(name):
+    if not (SHARED / name).is_dir():
+        pytest.skip(f"needs ../shared/data/{name}, which a bare clone lacks")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def lfw():
+    """The people that tests may use: never peopleDevTest, which is kept for reports."""
+    folder = _shared("lfw")
+    people = list_people(folder / "images", folder / "peopleDevTrain.txt", 20)
+    return [photos for photos in people.values() if len(photos) >= 6]
+
+
+@pytest.fixture(scope="session")
+def orl():
+    return _shared("orl")
+
+
+@pytest.fixture(scope="session")
+def liveness_samples():
+    return _shared("liveness")
+
+
+@pytest.fixture(scope="session")
+def models_with_liveness(liveness_samples, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    for file in (*MODELS.iterdir(), *liveness_samples.glob("*.pth")):
+        shutil.copy(file, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model(SHIPPED_MODEL)
+
+
+@pytest.fixture(scope="session")
+def recogniser(model):
+    return Recogniser(model, MODELS, "cpu")

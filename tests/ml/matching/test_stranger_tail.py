@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from ml.matching.stranger_tail import StrangerTail
+
+
+@pytest.fixture
+def prior(model):
+    return StrangerTail.prior(model.calibration)
+
+
+def _site(prior, shift, count, seed=0):
+    return prior.calibration.score_at(np.random.default_rng(seed).normal(shift, 1, count))
+
+
+@pytest.mark.parametrize("shift", [0, 0.8, 2])
+def test_the_threshold_keeps_a_rate_too_small_to_count(prior, shift):
+    tail = prior.updated(_site(prior, shift, 20_000), worth=20_000)
+    true_rate = ndtr(shift - prior.calibration.deviate_of(tail.threshold(1e-6)))
+    assert 1e-6 / 3 < true_rate < 3e-6
+
+
+def test_little_evidence_leaves_the_threshold_cautious(prior):
+    little, much = (prior.updated(_site(prior, 0, 5000), worth) for worth in (3, 3000))
+    assert little.threshold(1e-4) > much.threshold(1e-4) + 0.02
+    assert prior.threshold(1e-4) > prior.calibration.threshold(1e-5)
+
+
+def test_evidence_adds_up_in_any_order(prior):
+    first, second = _site(prior, 0.5, 500), _site(prior, 1, 300, seed=1)
+    one, other = (
+        prior.updated(first, 50).updated(second, 30),
+        prior.updated(second, 30).updated(first, 50),
+    )
+    np.testing.assert_allclose(one.log_weights, other.log_weights)
+    halves = prior.updated(first, 25).updated(first, 25)
+    np.testing.assert_allclose(halves.log_weights, prior.updated(first, 50).log_weights)
+
+
+def test_the_reported_rate_is_the_one_that_set_the_threshold(prior):
+    tail = prior.updated(_site(prior, 0.5, 2000), 500)
+    expected, low, high = tail.false_match_rate(tail.threshold(1e-5))
+    assert low < expected == pytest.approx(1e-5, rel=0.02) and expected < high
+
+
+def test_a_site_where_strangers_score_higher_believes_a_score_less(prior):
+    web, studio = (prior.updated(_site(prior, shift, 5000), 5000) for shift in (0, 1))
+    assert studio.log_likelihood_ratio(np.array(0.2)) < web.log_likelihood_ratio(np.array(0.2)) - 2

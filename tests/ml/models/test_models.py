@@ -1,0 +1,115 @@
+import bz2
+import hashlib
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from torch.nn.functional import normalize
+
+from ml.models import downloads
+from ml.models.backbones import build_network
+from ml.models.embedder import Embedder, resolve_device, torch_network
+from ml.models.minifasnet import LivenessNetwork
+from ml.models.model_file import SHIPPED_MODEL, model_bytes, parse_model
+from ml.models.offsets import run_shifted
+from ml.types import ModelError
+from ml.vision.decode import decode
+from ml.vision.faces import find_face
+from ml.vision.liveness import Liveness, views
+from tests.photos import MODELS, portrait
+
+
+@pytest.fixture
+def crop(recogniser):
+    return find_face(recogniser.detector, portrait("visitor")).crop
+
+
+def test_the_shipped_model_is_small_trained_and_describes_itself(model):
+    assert SHIPPED_MODEL.stat().st_size <= 15_000_000
+    assert (model.training.method, model.weights.samples) == ("bbb", 8)
+    assert "peopleDevTrain" in model.training.data
+    assert model.weights.backbone.base_sha256 == downloads.RESNET29.sha256
+    assert not model.weights.base
+    convolutions = [rho for name, rho in model.weights.rho.items() if "block" in name]
+    assert np.concatenate(convolutions).std() > 0.02  # training starts them all alike
+
+
+def test_onnxruntime_agrees_with_torch(recogniser, model, crop):
+    in_torch = Embedder(model.weights, torch_network(model.weights, MODELS, "cpu"))(crop)
+    np.testing.assert_allclose(recogniser.embed(crop), in_torch, atol=1e-5)
+    assert np.ptp(in_torch, axis=0).max() > 1e-3
+
+
+def test_draws_that_share_a_batch_equal_separate_networks(recogniser, model, crop):
+    weights, preprocessing = model.weights, model.weights.backbone.preprocessing
+    chip = np.asarray(crop.align(preprocessing.points, preprocessing.side))
+    face, mirror = torch.from_numpy(weights.front()(np.stack([chip, chip[:, ::-1]]))).split(1)
+    network = build_network(weights, MODELS)
+    mean = {name: torch.tensor(value).float() for name, value in weights.mean.items()}
+    for index in (0, 7):
+        draw = {name: torch.tensor(value[index]) for name, value in weights.draws.items()}
+        both = run_shifted(network, mean | draw, face) + run_shifted(network, mean, mirror)
+        np.testing.assert_allclose(recogniser.embed(crop)[index], normalize(both)[0], atol=1e-5)
+
+
+def test_a_model_file_round_trips_and_its_id_covers_preprocessing(model):
+    assert parse_model(model_bytes(model), "copy").record == model.record
+    backbone = model.weights.backbone
+    preprocessing = backbone.preprocessing.model_copy(update={"side": 160})
+    changed = backbone.model_copy(update={"preprocessing": preprocessing})
+    assert replace(model.weights, backbone=changed).id != model.id
+
+
+def test_an_incomplete_or_altered_model_file_does_not_load(model):
+    tensors, record = safetensors.numpy.load(model_bytes(model)), model.record.model_dump()
+    name = next(name for name in tensors if name.startswith("draws/"))
+    files = [
+        b"",
+        safetensors.numpy.save(tensors),
+        safetensors.numpy.save(tensors, {"postern": json.dumps(record | {"calibration": None})}),
+        safetensors.numpy.save(
+            tensors | {name: tensors[name] + 1}, {"postern": json.dumps(record)}
+        ),
+    ]
+    for data in files:
+        with pytest.raises(ModelError, match="the file"):
+            parse_model(data, "the file")
+
+
+def test_weights_come_from_the_folder_checked_or_the_failure_says_what_to_do(tmp_path, monkeypatch):
+    def unreachable(*_, **__):
+        raise OSError
+
+    monkeypatch.setattr(downloads.pooch, "retrieve", unreachable)
+    packed = bz2.compress(b"weights")
+    sums = [hashlib.sha256(data).hexdigest() for data in (b"weights", packed)]
+    file = downloads.Download("w.dat", sums[0], "https://makers.example/w.dat.bz2", sums[1])
+    with pytest.raises(ModelError, match="w.dat from https://makers.example.*POSTERN_MODEL_DIR"):
+        downloads.read_weights(file, tmp_path)
+    (tmp_path / "w.dat.bz2").write_bytes(packed)
+    assert downloads.read_weights(file, tmp_path) == b"weights"
+    (tmp_path / "w.dat").write_bytes(b"other")
+    with pytest.raises(ModelError, match="SHA-256"):
+        downloads.read_weights(file, tmp_path)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_asking_for_a_missing_gpu_is_an_error():
+    with pytest.raises(ModelError, match="no CUDA GPU"):
+        resolve_device("cuda")
+
+
+def test_liveness_in_onnxruntime_agrees_with_torch(
+    recogniser, models_with_liveness, liveness_samples
+):
+    liveness = Liveness.if_installed(models_with_liveness)
+    files = [downloads.read_weights(one, models_with_liveness) for one in downloads.MINIFASNETS]
+    for name, is_live in (("T1", True), ("F1", False), ("F2", False)):
+        image = decode((liveness_samples / f"image_{name}.jpg").read_bytes())
+        face = find_face(recogniser.detector, image).detection
+        in_torch = LivenessNetwork(files)(torch.from_numpy(views(image, face))).item()
+        assert liveness(image, face) == pytest.approx(in_torch, abs=1e-4)
+        assert (in_torch > 0.5) == is_live
