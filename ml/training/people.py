@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from ml.folders import map_photos
 from ml.progress import report
@@ -13,13 +14,15 @@ from ml.vision.decode import decode, read_photo
 from ml.vision.detect import Detector
 from ml.vision.faces import find_face
 
+Photo = TypeVar("Photo")
+
 _MIN_PEOPLE = 3  # with two or more photos, on each side
 
 
 @dataclass(frozen=True)
-class Split:
-    training: list[Person]
-    validation: list[Person]
+class Split(Generic[Photo]):
+    training: list[list[Photo]]
+    validation: list[list[Photo]]
 
 
 def load_people(
@@ -44,7 +47,7 @@ def load_people(
     return people
 
 
-def split_people(people: dict[str, Person], validation_share: float) -> Split:
+def split_people(people: dict[str, list[Photo]], validation_share: float) -> Split[Photo]:
     """By a hash of the name, not by the seed: runs that build on one another share a split."""
     names = sorted(people, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
     singles = [people[name] for name in names if len(people[name]) == 1]

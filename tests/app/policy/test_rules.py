@@ -74,7 +74,8 @@ def test_the_docs_list_every_reason_and_error_code():
     source = "".join(
         path.read_text() for top in ("app", "ml") for path in (ROOT / top).rglob("*.py")
     )
-    raised = r'(?:Invalid|Conflict|NotFound|Forbidden|Unauthenticated|Busy|PhotoError|refusal)\(\s*"(\w+)"'
+    errors = "Invalid|Conflict|NotFound|Forbidden|Unauthenticated|Busy|PhotoError|refusal"
+    raised = rf'(?:{errors})\(\s*"(\w+)"'
     reasons = [one.reason for one in vars(outcomes).values() if isinstance(one, outcomes.Outcome)]
     assert [
         code for code in (*reasons, *re.findall(raised, source)) if f"`{code}`" not in docs

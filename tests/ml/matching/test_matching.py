@@ -69,7 +69,7 @@ def test_a_template_updated_one_photo_at_a_time_equals_the_batch_in_any_order(rn
 def test_learned_frames_cannot_pull_a_template_past_its_bound(rng):
     enrolled, intruder = person(rng, 1), person(rng, 50)
     moved = build_template(SCORER, enrolled, intruder).samples[0]
-    assert 0.2 < np.linalg.norm(moved - enrolled[0], axis=1).max() < MAX_DRIFT * 1.05
+    assert MAX_DRIFT / 2 < np.linalg.norm(moved - enrolled[0], axis=1).max() < MAX_DRIFT * 1.05
 
 
 def test_copies_of_a_frame_count_once(rng):

@@ -60,7 +60,7 @@ def test_map_adds_weight_decay_toward_the_pretrained_weights(method, decay):
     learner = Learner(network, untouched_resnet29(), options, photos=50)
     offset = learner.points["change:0.bias"]
     offset.data += 2
-    learner.step(3 * offset.sum(), [{}], rate=1e-3)
+    learner.step(3 * sum(point.sum() for point in learner.points.values()), [{}], rate=1e-3)
     assert_close(offset.grad, torch.full((2,), 3 + 2.0 * decay))
 
 

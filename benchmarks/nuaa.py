@@ -1,0 +1,122 @@
+"""Liveness, the memory of frames, and a stolen badge, on NUAA's webcam frames."""
+
+import io
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import httpx
+import numpy as np
+import typer
+from PIL import Image, ImageOps
+
+from app.cli.client import files
+from app.cli.local_server import local_server
+from app.policy.frames import check_liveness
+from app.services.repeats import FRAMES_A_PERSON
+from benchmarks.faces import MODEL_DIR, SETTINGS, recogniser
+from ml.folders import map_photos
+from ml.progress import track
+from ml.types import InputError, PhotoError
+from ml.vision.decode import decode
+from ml.vision.fingerprint import fingerprint, same_frames
+from ml.vision.liveness import Liveness
+from ml.vision.quality import DOOR
+
+
+def _encode(image: Image.Image, kind: str = "JPEG", quality: int = 95) -> bytes:
+    image.save(buffer := io.BytesIO(), kind, quality=quality)
+    return buffer.getvalue()
+
+
+def liveness(folder: Path) -> None:
+    faces, check = recogniser(), Liveness.if_installed(MODEL_DIR)
+    if not check:
+        raise InputError("POSTERN_MODEL_DIR must hold the liveness weights.")
+
+    def verdict(path: Path) -> str:
+        photo = decode(path.read_bytes())
+        stop = check_liveness([check(photo, faces.usable_face(photo, DOOR).detection)])
+        return stop.reason if stop else "passed"
+
+    for name in ("ClientRaw", "ImposterRaw"):
+        paths = sorted((folder / name).glob("*/*.jpg"))
+        found = map_photos(verdict, paths, name, SETTINGS.threads)
+        counts = Counter(one.code if isinstance(one, PhotoError) else one for one in found)
+        print(name, len(paths), {k: f"{n} ({n / len(paths):.2%})" for k, n in counts.items()})
+
+
+def repeats(folder: Path) -> None:
+    """On the odd-numbered people: the limit was chosen on the even."""
+    sessions = defaultdict(list)
+    for path in (folder / "ClientRaw").glob("*[13579]/*.jpg"):
+        session, _, number = path.stem.rpartition("_")
+        sessions[session].append((int(number), path))
+    errors = defaultdict(list)
+    for frames in track(sessions.values(), "Repeats"):
+        known: list[bytes] = []
+        for index, (_, path) in enumerate(sorted(frames)):
+            image = decode(path.read_bytes())
+            own = fingerprint(image)
+            if known:
+                errors["real next frame stopped"].append(
+                    same_frames(known[-FRAMES_A_PERSON:], own).any()
+                )
+            known.append(own)
+            if index % 10 == 0:
+                copies = {f"JPEG {q}": _encode(image, quality=q) for q in (90, 50, 20)}
+                copies |= {
+                    "WebP": _encode(image, "WEBP", 75),
+                    "half size": _encode(image.reduce(2)),
+                }
+                for name, copy in copies.items():
+                    errors[f"{name} copy passed"].append(
+                        not same_frames([own], fingerprint(decode(copy)))[0]
+                    )
+    for name, flags in errors.items():
+        print(f"{name}: {sum(flags)} of {len(flags)} ({np.mean(flags):.2%})")
+
+
+def stolen_badge(folder: Path) -> None:
+    employee, stranger = (
+        sorted((folder / "ClientRaw" / n).glob("*.jpg")) for n in ("0005", "0007")
+    )
+    with (
+        tempfile.TemporaryDirectory() as data,
+        local_server(Path(data), model_dir=MODEL_DIR) as server,
+        httpx.Client(
+            base_url=server.url, headers={"Authorization": f"Bearer {server.admin_key}"}, timeout=60
+        ) as http,
+    ):
+        fields = {"id": "e", "name": "Staff", "consent": "true", "badge": "1"}
+        http.post(
+            "/v1/employees", data=fields, files=files("photos", employee[:3])
+        ).raise_for_status()
+        http.post(
+            "/v1/doors", json={"id": "d", "name": "Door", "learn_templates": True}
+        ).raise_for_status()
+
+        def attempt(who: str, frames: list[bytes]) -> None:
+            replies = (
+                http.post("/v1/doors/d/access", content=f, headers={"X-Badge": "1"})
+                for f in track(frames, who)
+            )
+            reasons = Counter(reply.json()["reason"] for reply in replies)
+            learned = sum(one["learned"] for one in http.get("/v1/employees/e").json()["photos"])
+            print(f"{who}: {dict(reasons)}; frames learned: {learned}")
+
+        mirrored = [
+            _encode(ImageOps.mirror(Image.open(p))) for p in stranger[: 1000 - len(stranger)]
+        ]
+        attempt("A stranger with the badge", [path.read_bytes() for path in stranger] + mirrored)
+        attempt("Its owner", [path.read_bytes() for path in employee[-20:]])
+
+
+def main(folder: Path) -> None:
+    """FOLDER holds ClientRaw and ImposterRaw."""
+    for measure in (liveness, repeats, stolen_badge):
+        measure(folder)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,58 @@
+"""A face set as a site would see it: through the door's quality checks, and perhaps a poor camera."""
+
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.faces import SETTINGS, People, cached
+from ml.evaluation.protocol import Protocol
+from ml.folders import map_photos
+from ml.recogniser import Recogniser
+from ml.types import Flags, Floats, PhotoError
+from ml.vision.damage import dark, jpeg, low_resolution
+from ml.vision.decode import decode
+from ml.vision.faces import find_face
+from ml.vision.quality import DOOR, measure, shortfall
+
+
+@dataclass(frozen=True)
+class SiteFaces:
+    protocol: Protocol
+    embeddings: Floats  # a row for each of the protocol's photos
+    usable: Flags  # the others are a `retry`
+
+
+def site_faces(recogniser: Recogniser, people: People, *, worse_camera: bool) -> SiteFaces:
+    protocol = Protocol(people, enrol=3)
+    embeddings, usable = _embed(recogniser, protocol.paths, worse_camera=False)
+    if worse_camera:
+        rows = protocol.probe_rows
+        paths = [protocol.paths[row] for row in rows]
+        embeddings[rows], usable[rows] = _embed(recogniser, paths, worse_camera=True)
+    return SiteFaces(protocol, embeddings, usable)
+
+
+def _embed(recogniser: Recogniser, paths: list[Path], *, worse_camera: bool) -> list[np.ndarray]:
+    def compute() -> list[np.ndarray]:
+        blank = recogniser.embed.warm_up(), False
+        found = map_photos(
+            partial(_one, recogniser, worse_camera), paths, "Embedding", SETTINGS.threads
+        )
+        rows = [blank if isinstance(row, PhotoError) else row for row in found]
+        return [np.array(column) for column in zip(*rows, strict=True)]
+
+    return cached((recogniser.model.id, [path.name for path in paths], worse_camera), compute)
+
+
+def _one(recogniser: Recogniser, worse_camera: bool, path: Path) -> tuple[Floats, bool]:
+    photo = decode(path.read_bytes())
+    face = find_face(recogniser.detector, photo, "central")
+    if worse_camera:  # 16 pixels between the eyes, a third of the light, noise, and JPEG quality 23
+        rng = np.random.default_rng(zlib.crc32(path.name.encode()))
+        for damage in (low_resolution, dark, jpeg):
+            photo = damage(photo, face.detection.landmarks, 0.3, rng)
+        face = find_face(recogniser.detector, photo, "central")
+    return recogniser.embed(face.crop), not shortfall(measure(face), DOOR)
