@@ -52,7 +52,7 @@ def repeats(folder: Path) -> None:
     for path in (folder / "ClientRaw").glob("*[13579]/*.jpg"):
         session, _, number = path.stem.rpartition("_")
         sessions[session].append((int(number), path))
-    errors = defaultdict(list)
+    errors: dict[str, list[bool | np.bool_]] = defaultdict(list)
     for frames in track(sessions.values(), "Repeats"):
         known: list[bytes] = []
         for index, (_, path) in enumerate(sorted(frames)):

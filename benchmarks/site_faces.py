@@ -1,4 +1,4 @@
-"""A face set as a site would see it: through the door's quality checks, and perhaps a poor camera."""
+"""A face set as a site sees it: through a door's quality checks, and perhaps a poor camera."""
 
 import zlib
 from dataclasses import dataclass

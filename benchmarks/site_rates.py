@@ -42,7 +42,7 @@ class Site:
         """Only a probe that reaches the threshold can be granted, so only those are judged."""
         threshold = face_threshold(self.tail, rate, len(self.gallery))
         granted = score_table(probes, self.templates).max(axis=1) >= threshold
-        for row in np.flatnonzero(granted):
+        for row in np.flatnonzero(granted).tolist():
             match = identify(probes[[row]], self.gallery, self.tail, rate)
             granted[row] = match.outcome.decision is Decision.GRANT
         return granted
@@ -142,6 +142,7 @@ def cell(data: SiteFaces, model: Model, size: int) -> tuple[dict[str, object], d
 
     probability, is_right, is_staff = pooled["probability"]
     attempts, unsure = (probability, is_right, balanced(is_staff)), abs(probability - 0.5) <= 0.45
+    middle = calibration_error(*(column[unsure] for column in attempts))
     shares = ("granted", "or challenged", "with badge", "missed, 1 frame", "missed, 3 frames")
     return {
         "face 1e-3": multiple("face 1e-3", 1e-3),
@@ -154,7 +155,7 @@ def cell(data: SiteFaces, model: Model, size: int) -> tuple[dict[str, object], d
     }, {
         **{name: f"{pooled[name][0].mean():.1%}" for name in shares},
         "ECE": f"{calibration_error(*attempts):.3f}",
-        "ECE 0.05–0.95": f"{calibration_error(*(a[unsure] for a in attempts)):.2f} (n={unsure.sum()})",
+        "ECE 0.05–0.95": f"{middle:.2f} (n={unsure.sum()})",
     }
 
 

@@ -24,7 +24,7 @@ AsJson = Annotated[bool, Option("--json", help="Print the server's reply as it i
 
 
 def call(url: str, key: str | None, method: str, path: str, **content: Any) -> Any:
-    headers = {"Authorization": f"Bearer {key or _admin_key()}".encode()}
+    headers = {b"Authorization": f"Bearer {key or _admin_key()}".encode()}
     try:
         reply = httpx.request(
             method, url.rstrip("/") + path, headers=headers, timeout=120, **content

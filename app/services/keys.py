@@ -38,15 +38,14 @@ def ensure_admin_key(site: Site) -> str | None:
     """Make POSTERN_ADMIN_KEY the first admin key. Without one, generate it once and return it."""
     chosen = site.settings.admin_key and site.settings.admin_key.get_secret_value().strip()
     with site.database.writing() as db:
-        if not chosen and db.get(Key, _FIRST_ADMIN):
+        row = db.get(Key, _FIRST_ADMIN)
+        if row and not chosen:
             return None
         key = (
             chosen
             or read_or_create(site.settings.admin_key_file, new_key("admin")).decode().strip()
         )
-        row = db.get(Key, _FIRST_ADMIN) or Key(
-            uid=_FIRST_ADMIN, role="admin", created_at=site.now()
-        )
+        row = row or Key(uid=_FIRST_ADMIN, role="admin", created_at=site.now())
         row.digest = site.secret.digest(key.encode())
         db.add(row)
     if len(key) < 16:

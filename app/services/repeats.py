@@ -49,7 +49,7 @@ def was_granted(
     known = [cipher.open(row.sealed, "fingerprint", employee.uid) for row in rows]
     repeated = np.flatnonzero(np.any([same_frames(known, one) for one in fingerprints], axis=0))
     for index in repeated:  # a stuck camera's frame is remembered for as long as it keeps coming
-        tx.db.get_one(GrantedFrame, rows[index].uid).seen_at = tx.now
+        tx.db.get_one(GrantedFrame, rows[int(index)].uid).seen_at = tx.now
     return bool(len(repeated))
 
 

@@ -62,7 +62,7 @@ class Trials:
 
     @property
     def is_staff(self) -> Flags:
-        return self.genuine.any(axis=1)
+        return self.genuine.sum(axis=1) > 0
 
     def of_probes(self, rows: np.ndarray) -> "Trials":
         columns = (self.scores, self.genuine, self.owners, self.uncertainty, self.detector_score)

@@ -50,7 +50,7 @@ def to_html(findings: Findings) -> str:
     environment = Environment(autoescape=True)
     environment.filters["percent"] = percent
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    plots = {
+    plots: dict[str, Callable[[Axes, Any], None]] = {
         "det": _det,
         "by_gallery_size": _open_set,
         "by_enrolment_photos": _photos,

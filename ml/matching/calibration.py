@@ -23,7 +23,7 @@ class Calibration(BaseModel):
     people: int
 
     def score_at(self, deviate: float | Floats) -> Floats:
-        return np.interp(deviate, DEVIATES, self.stranger_scores)
+        return np.asarray(np.interp(deviate, DEVIATES, self.stranger_scores))
 
     def deviate_of(self, scores: Floats) -> Floats:
         """Scores on a scale where the calibration's strangers are standard normal."""

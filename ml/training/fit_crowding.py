@@ -39,7 +39,7 @@ def fit_crowding(cohort: Tensor, seen: Tensor, seed: int) -> Crowding:
 
     with torch.no_grad():  # fold the standardisation of both ends into the layers
         layers[0].weight /= scale
-        layers[0].bias -= layers[0].weight @ centre
+        layers[0].bias.sub_(layers[0].weight @ centre)
         layers[2].weight *= spread
         layers[2].bias.mul_(spread).add_(level)
         return Crowding([torch.vstack([one.weight.T, one.bias]).numpy() for one in layers])
