@@ -48,6 +48,7 @@ def test_a_face_hidden_under_transparency_is_not_seen(recogniser):
         _embed(recogniser, encode(hidden, "PNG"))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_damaged_files_raise_nothing_but_a_photo_error():
     rng, refused = np.random.default_rng(0), 0
     for kind in ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"):
