@@ -84,6 +84,9 @@ def train(
     patience: Annotated[int, _option("Run", "Epochs to wait for a gain.")] = _DEFAULT.patience,
     batch: Annotated[int, _option("Run", "Photos a step, in each process.")] = _DEFAULT.batch,
     rate: Annotated[float, _option("Run", "The peak learning rate.")] = _DEFAULT.rate,
+    rho_rate: Annotated[
+        float, _option("Run", "The peak learning rate of bbb's spreads.")
+    ] = _DEFAULT.rho_rate,
     validation: Annotated[
         float, _option("Run", "Share of people held out to stop and calibrate on.")
     ] = _DEFAULT.validation,

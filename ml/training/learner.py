@@ -15,9 +15,7 @@ from ml.training.processes import average_across_processes
 from ml.training.stages import plan_offsets
 
 _FIRST_SIGMA = 0.04
-# Adam's rates, as multiples of Muon's. Rho is a logarithm, so it has further to travel.
-_ADAM_SPEED = 0.3
-_RHO_SPEED = 5
+_ADAM_SPEED = 0.3  # its rate, as a multiple of Muon's
 
 
 class Learner:
@@ -45,7 +43,8 @@ class Learner:
         self._momenta = {k: torch.zeros_like(v) for k, v in self.points.items() if v.ndim > 1}
         means = [v for k, v in self.means().items() if v.requires_grad and k not in self._momenta]
         rhos = [p.rho for p in self.random.values() if isinstance(p, BayesByBackprop)]
-        groups = [{"params": means, "speed": _ADAM_SPEED}, {"params": rhos, "speed": _RHO_SPEED}]
+        rho_speed = options.rho_rate / options.rate
+        groups = [{"params": means, "speed": _ADAM_SPEED}, {"params": rhos, "speed": rho_speed}]
         # Offsets are relative to small weights, so gradients can lie below Adam's usual epsilon.
         self._adam = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-12)
 

@@ -46,6 +46,7 @@ class Options(BaseModel):
     patience: int = Field(5, ge=1)
     batch: int = Field(64, ge=4)
     rate: float = Field(2e-3, gt=0)
+    rho_rate: float = Field(0.02, gt=0)  # rho is a logarithm, so it has further to travel
     validation: float = Field(0.2, gt=0, lt=1)
     bfloat16: bool = False
     seed: int = Field(0, ge=0)
