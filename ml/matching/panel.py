@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from ml.matching.calibration import Calibration
 from ml.matching.scores import Scorer, cautious, sampled_scores, score_table
@@ -12,6 +13,7 @@ from ml.types import Flags, Floats
 PANEL_PEOPLE = 300  # the cost of calibrating stops growing here
 _PHOTOS_EACH = 3
 _SAME_FACE_RATE = 1e-7  # on the model's scale: duplicates and twins, who are not strangers
+_WORTH_OF_A_PAIR = 3  # independent scores, out of its six
 _SATURATION = 40  # people: past this, worth grows with the people and no longer with their pairs
 
 
@@ -27,11 +29,11 @@ class Panel:
     def __init__(self, people: dict[str, Floats], scorer: Scorer, calibration: Calibration) -> None:
         """`people` holds each person's enrolment embeddings, (photos, draws, size)."""
         self._people, self._scorer = people, scorer
-        self._prior = StrangerTail.prior(calibration)
+        self._prior = self.tail = StrangerTail.prior(calibration)
         self._names = np.array(list(people))
-        self.tail = self._prior
         if people:
             self._templates = scorer.templates(list(people.values()))
+            self._prior = StrangerTail.prior(calibration, self._own_score())
             photos = [(name, one) for name, own in people.items() for one in own[:_PHOTOS_EACH]]
             names, embeddings = zip(*photos, strict=True)
             self.tail = self._learn(Frames(np.stack(embeddings), list(names)))
@@ -45,12 +47,23 @@ class Panel:
             return self.tail
         return max(self.tail, self._learn(frames), key=lambda tail: tail.threshold(1e-4))
 
+    def _own_score(self) -> float | None:
+        scores = [
+            1 - pdist(photos.mean(axis=1)).mean() / crowding
+            for photos, crowding in zip(
+                self._people.values(), self._templates.crowding, strict=True
+            )
+            if len(photos) > 1
+        ]
+        return float(np.mean(scores)) if scores else None
+
     def _learn(self, frames: Frames) -> StrangerTail:
         scores = score_table(self._scorer.probes(frames.embeddings), self._templates)
         strangers = self._strangers(scores, np.array(frames.people))
-        people, others = len(set(frames.people)), len(self._names) - 1
-        pairs = people * others / 2 * strangers.mean() * len(self._names) / max(others, 1)
-        return self._prior.updated(scores[strangers], pairs / (1 + people / _SATURATION))
+        people = len(set(frames.people))
+        pairs = people * len(self._names) * strangers.mean() / 2
+        worth = min(_WORTH_OF_A_PAIR * pairs, strangers.sum() / 2) / (1 + people / _SATURATION)
+        return self._prior.updated(scores[strangers], worth)
 
     def _strangers(self, scores: Floats, owners: np.ndarray) -> Flags:
         """Which scores are between two people who do not share a face."""
