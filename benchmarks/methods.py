@@ -23,7 +23,11 @@ def study(recogniser: Recogniser) -> Study:
     def embedded(paths: list[Path], damage: str | None) -> Embedded:
         def compute() -> list[np.ndarray]:
             return list(
-                vars(embed_photos(recogniser, paths, faces.SETTINGS.threads, damage)).values()
+                vars(
+                    embed_photos(
+                        recogniser, paths, faces.SETTINGS.threads, damage, protocol.enrolling
+                    )
+                ).values()
             )
 
         return Embedded(*faces.cached((recogniser.model.id, "methods", damage), compute))

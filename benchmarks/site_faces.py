@@ -27,19 +27,21 @@ class SiteFaces:
 
 def site_faces(recogniser: Recogniser, people: People, *, worse_camera: bool) -> SiteFaces:
     protocol = Protocol(people, enrol=3)
-    embeddings, usable = _embed(recogniser, protocol.paths, worse_camera=False)
+    embeddings, usable = _embed(recogniser, protocol.paths, protocol.enrolling, worse_camera=False)
     if worse_camera:
         rows = protocol.probe_rows
         paths = [protocol.paths[row] for row in rows]
-        embeddings[rows], usable[rows] = _embed(recogniser, paths, worse_camera=True)
+        embeddings[rows], usable[rows] = _embed(recogniser, paths, set(), worse_camera=True)
     return SiteFaces(protocol, embeddings, usable)
 
 
-def _embed(recogniser: Recogniser, paths: list[Path], *, worse_camera: bool) -> list[np.ndarray]:
+def _embed(
+    recogniser: Recogniser, paths: list[Path], enrolling: set[Path], *, worse_camera: bool
+) -> list[np.ndarray]:
     def compute() -> list[np.ndarray]:
         blank = recogniser.embed.warm_up(), False
         found = map_photos(
-            partial(_one, recogniser, worse_camera), paths, "Embedding", SETTINGS.threads
+            partial(_one, recogniser, enrolling, worse_camera), paths, "Embedding", SETTINGS.threads
         )
         rows = [blank if isinstance(row, PhotoError) else row for row in found]
         return [np.array(column) for column in zip(*rows, strict=True)]
@@ -47,7 +49,9 @@ def _embed(recogniser: Recogniser, paths: list[Path], *, worse_camera: bool) -> 
     return cached((recogniser.model.id, [path.name for path in paths], worse_camera), compute)
 
 
-def _one(recogniser: Recogniser, worse_camera: bool, path: Path) -> tuple[Floats, bool]:
+def _one(
+    recogniser: Recogniser, enrolling: set[Path], worse_camera: bool, path: Path
+) -> tuple[Floats, bool]:
     photo = decode(path.read_bytes())
     face = find_face(recogniser.detector, photo, "central")
     if worse_camera:  # 16 pixels between the eyes, a third of the light, noise, and JPEG quality 23
@@ -55,4 +59,5 @@ def _one(recogniser: Recogniser, worse_camera: bool, path: Path) -> tuple[Floats
         for damage in (low_resolution, dark, jpeg):
             photo = damage(photo, face.detection.landmarks, 0.3, rng)
         face = find_face(recogniser.detector, photo, "central")
-    return recogniser.embed(face.crop), not shortfall(measure(face), DOOR)
+    embed = recogniser.embed.for_enrolment if path in enrolling else recogniser.embed
+    return embed(face.crop), not shortfall(measure(face), DOOR)

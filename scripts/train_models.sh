@@ -21,7 +21,8 @@ train robust --method map --learn stem..block10 --distil 3 --blend 0.5 --damage 
     --rate 0.005 --batch 32 --epochs 60 --patience 60
 launcher=(postern)
 
-start=(--prior "$out/robust.safetensors" --distil 3 --blend 0.5 --damage 0.7 --temperature 0.01)
+start=(--prior "$out/robust.safetensors" --distil 3 --blend 0.5 --damage 0.7)
+start+=(--temperature 0.003 --rehearse 0.35)
 random=(--learn none --sample block10..head --doubt 10 --rate 0.002)
 points=(--learn block14..head --rate 0.001 --epochs 1)
 train bbb "${start[@]}" "${random[@]}" --method bbb --rho-rate 0.1 --epochs 3

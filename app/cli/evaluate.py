@@ -66,7 +66,7 @@ def evaluate(
             Protocol(photos, enrol),
             read_groups(groups, list(photos)) if groups else {},
         )
-        clean = embed_photos(recogniser, protocol.paths, settings.threads)
+        clean = embed_photos(recogniser, protocol.paths, settings.threads, None, protocol.enrolling)
         damaged = {
             kind: (
                 rows,

@@ -65,6 +65,14 @@ def train(
     temperature: Annotated[
         float, _option("Method", "Higher values trust the prior more.")
     ] = _DEFAULT.temperature,
+    rehearse: Annotated[
+        float | None,
+        _option(
+            "Method",
+            "Share of a template that comes from damaged copies of its photos. "
+            "By default the prior's, else 0.",
+        ),
+    ] = None,
     mining: Annotated[Mining, _option("Loss", "How negatives are chosen.")] = _DEFAULT.mining,
     margin: Annotated[float, _option("Loss", "The triplet margin.")] = _DEFAULT.margin,
     distil: Annotated[
@@ -123,7 +131,8 @@ def train(
         k: v for k, v in context.params.items() if k in Options.model_fields and v is not None
     }
     try:
-        options = Options(**({"learn": "all", "distil": 0} if is_new else {}) | chosen)
+        defaults = {"learn": "all", "distil": 0} if is_new else {"rehearse": weights.rehearsal}
+        options = Options(**defaults | chosen)
     except ValidationError as error:
         faults = (f"--{one['loc'][0]}: {one['msg']}" for one in error.errors())
         raise InputError("; ".join(faults)) from None

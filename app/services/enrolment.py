@@ -113,7 +113,7 @@ def _remove(tx: Transaction, actor: str, employee: Employee, photos: list[Photo]
 def _store(site: Site, tx: Transaction, employee: Employee, found: Portraits) -> Enrolment:
     verdicts = list(found.verdicts)
     for one in found.usable:
-        photo = site.vault.add_photo(employee, one.png, one.embedding, tx.memory.model.id, tx.now)
+        photo = site.vault.add_photo(employee, one.png, one.enrolled, tx.memory.model.id, tx.now)
         verdicts[one.index] = replace(verdicts[one.index], photo_id=photo.uid)
     return Enrolment(profiles(tx.db, [employee])[0], verdicts)
 

@@ -35,7 +35,8 @@ class Verdict:
 class Portrait:
     index: int
     png: bytes
-    embedding: Floats
+    embedding: Floats  # as a probe, to compare it with others
+    enrolled: Floats  # as it joins the template
 
 
 @dataclass(frozen=True)
@@ -98,4 +99,5 @@ def _portrait(recogniser: Recogniser, index: int, photo: Upload) -> Portrait | P
         crop = recogniser.usable_face(image, ENROLMENT).crop
     except PhotoError as fault:
         return PhotoError(fault.code, str(fault))  # without the traceback, which holds the pixels
-    return Portrait(index, crop.to_png(), recogniser.embed(crop))
+    clean = recogniser.embed(crop)
+    return Portrait(index, crop.to_png(), clean, recogniser.embed.for_enrolment(crop, clean))

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from alembic.util import CommandError
 from cryptography.exceptions import InvalidTag
 from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from app.db.database import Database
@@ -58,8 +60,11 @@ class Site:
     def __init__(self, settings: Settings, clock: Clock = lambda: datetime.now(UTC)) -> None:
         self.settings, self.now = settings, clock
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.database = Database(settings.database_url or f"sqlite:///{settings.database_file}")
-        self.database.migrate()
+        try:
+            self.database = Database(settings.database_url or f"sqlite:///{settings.database_file}")
+            self.database.migrate()
+        except (SQLAlchemyError, CommandError, ImportError) as error:
+            raise InputError(f"Cannot open the database: {error}") from error
         self._unlock()
         self.liveness = Liveness.if_installed(settings.model_dir)
         # Photos queue for these threads, which bounds the memory of concurrent decodes too.

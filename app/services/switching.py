@@ -58,11 +58,12 @@ def _unembedded(db: Session, model_id: str) -> Sequence[str]:
 
 def _embed_photo(site: Site, photo_uid: str, embed: Embedder, model_id: str) -> None:
     with site.database.reading() as db:
-        query = select(Employee, Photo.sealed_crop).join(Employee.photos)
+        query = select(Employee, Photo.sealed_crop, Photo.is_learned).join(Employee.photos)
         if not (row := db.execute(query.where(Photo.uid == photo_uid)).first()):
             return
-    employee, sealed = row
-    embedding = embed(site.vault.crop(employee, photo_uid, sealed))
+    employee, sealed, is_learned = row
+    crop = site.vault.crop(employee, photo_uid, sealed)
+    embedding = embed(crop) if is_learned else embed.for_enrolment(crop)
     with site.database.writing() as db:
         lock_state(db)
         if db.get(Photo, photo_uid):  # it may have been erased meanwhile

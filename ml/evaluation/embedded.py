@@ -1,6 +1,7 @@
 """A folder's photos as embeddings, clean or through a poor camera."""
 
 import zlib
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -54,11 +55,16 @@ def central_face(detector: Detector, path: Path, damage: str | None = None) -> F
 
 
 def embed_photos(
-    recogniser: Recogniser, paths: list[Path], threads: int, damage: str | None = None
+    recogniser: Recogniser,
+    paths: list[Path],
+    threads: int,
+    damage: str | None = None,
+    enrolling: Container[Path] = (),
 ) -> Embedded:
     def embed(path: Path) -> tuple[Floats, bool, float]:
         face = central_face(recogniser.detector, path, damage)
-        return recogniser.embed(face.crop), True, face.detection.score
+        run = recogniser.embed.for_enrolment if path in enrolling else recogniser.embed
+        return run(face.crop), True, face.detection.score
 
     rows, blank = [], (recogniser.embed.warm_up(), False, 0.0)
     for path, row in zip(

@@ -59,6 +59,7 @@ class Study:
             "notes": [few] if impostors < _TRIALS_TO_SHOW_FMR else [],
             "fnmr_at_fmr_1e-4": fnmr(trials, FMR),
             "fnir_at_fpir_1e-2": fnir(trials, FPIR),
+            "equal_error_rate": metrics.equal_error_rate(trials),
             "det": self._det(),
             "by_gallery_size": self._by_gallery_size(),
             "by_enrolment_photos": self._by_enrolment_photos(),

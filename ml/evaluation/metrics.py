@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from ml.evaluation.protocol import Trials
 from ml.types import Flags, Floats, Indices
@@ -82,6 +82,12 @@ def fnir(trials: Trials, rate: float) -> Estimate | None:
     own = trials.scores[trials.genuine]
     own = np.where(own >= best[staff], own, -np.inf)
     return _misses(own, trials.owners[staff], best[~staff], trials.owners[~staff], rate)
+
+
+def equal_error_rate(trials: Trials) -> float:
+    """Where refusals and false matches are equally common."""
+    fmr, matched, _ = roc_curve(trials.genuine.ravel(), trials.scores.ravel().clip(min=-1e6))
+    return float(np.interp(0, fmr + matched - 1, fmr))
 
 
 def auroc(is_error: Flags, doubt: Floats) -> float | None:

@@ -43,6 +43,10 @@ class Protocol:
         return np.searchsorted(self.owners, self.enrolled)[:, None] + np.arange(self.enrol)
 
     @cached_property
+    def enrolling(self) -> set[Path]:
+        return {self.paths[row] for row in self.enrolment_rows.ravel()}
+
+    @cached_property
     def probe_rows(self) -> Indices:
         return np.setdiff1d(np.arange(len(self.paths)), self.enrolment_rows)
 

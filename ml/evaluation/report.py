@@ -40,6 +40,7 @@ def summary(findings: Findings) -> str:
         " Brackets are 95% intervals.".format(**findings),
         f"FNMR at FMR 1e-4: {percent(findings['fnmr_at_fmr_1e-4'])}",
         f"FNIR at FPIR 1%:  {percent(findings['fnir_at_fpir_1e-2'])}",
+        f"Equal error rate: {findings['equal_error_rate']:.2%}",
     ]
     for row in findings["by_damage"] + findings["by_group"]:
         lines.append(f"{row['name']}: FNMR {percent(row['fnmr'])}, FMR {percent(row['fmr'])}")

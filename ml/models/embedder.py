@@ -1,18 +1,23 @@
 """A face to its embeddings under each weight draw, on the CPU or on CUDA. Thread-safe."""
 
 import ctypes.util
+import zlib
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from ml.matching.scores import unit
 from ml.models.downloads import RESNET29, read_weights
 from ml.models.graphs import Network, cached_network
 from ml.models.weights import Weights
 from ml.types import Floats, ModelError
 from ml.vision.align import FaceCrop
+from ml.vision.damage import dark_glasses, low_resolution, mask, motion_blur
 
 Device = Literal["auto", "cpu", "cuda"]
+
+_REHEARSED, _STRENGTH = (mask, dark_glasses, motion_blur, low_resolution), 0.65
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
@@ -31,12 +36,22 @@ def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
 class Embedder:
     def __init__(self, weights: Weights, network: Network) -> None:
         self._preprocessing, self._front = weights.backbone.preprocessing, weights.front()
-        self._network = network
+        self._network, self._rehearsal = network, weights.rehearsal
 
     def __call__(self, crop: FaceCrop) -> Floats:
         """Unit vectors, (draws, size), each of the face and its mirror together."""
         chip = np.asarray(crop.align(self._preprocessing.points, self._preprocessing.side))
         return self._network(self._front(np.stack([chip, chip[:, ::-1]])))
+
+    def for_enrolment(self, crop: FaceCrop, clean: Floats | None = None) -> Floats:
+        """Lean the `clean` embedding toward how this face looks covered, blurred or far away."""
+        clean = self(crop) if clean is None else clean
+        if not self._rehearsal:
+            return clean
+        rng = np.random.default_rng(zlib.crc32(crop.image.tobytes()))
+        images = (damage(crop.image, crop.landmarks, _STRENGTH, rng) for damage in _REHEARSED)
+        poor = np.mean([self(FaceCrop(image, crop.landmarks)) for image in images], axis=0)
+        return unit(clean + self._rehearsal * (poor - clean))
 
     def warm_up(self) -> Floats:
         """Embed a blank, since a network's first run is its slowest."""

@@ -41,6 +41,7 @@ class Model:
             format=1,
             id=self.id,
             backbone=self.weights.backbone,
+            rehearsal=self.weights.rehearsal,
             calibration=self.calibration,
             training=self.training,
         )
@@ -86,7 +87,8 @@ def parse_model(data: bytes, source: str) -> Model:
         crowding = Crowding([layers[str(index)] for index in range(max(len(layers), 1))])
     except (SafetensorError, KeyError, ValidationError) as error:
         raise ModelError(f"{source} is not a complete Postern model file: {error}") from error
-    model = Model(Weights(record.backbone, **groups), crowding, record.calibration, record.training)
+    weights = Weights(record.backbone, **groups, rehearsal=record.rehearsal)
+    model = Model(weights, crowding, record.calibration, record.training)
     if model.id != record.id:
         raise ModelError(f"{source} is damaged: its weights do not match its id.")
     return model

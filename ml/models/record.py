@@ -47,5 +47,6 @@ class Record(_Frozen):
     format: Literal[1]
     id: str
     backbone: Backbone
+    rehearsal: float
     calibration: Calibration
     training: Provenance

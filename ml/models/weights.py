@@ -21,6 +21,7 @@ class Weights:
     rho: Arrays = field(default_factory=dict)  # of the random ones: sigma = softplus(rho)
     # Stored, never redrawn: a seed gives other numbers on another device or torch release.
     draws: Arrays = field(default_factory=dict)
+    rehearsal: float = 0.0  # see Embedder.for_enrolment
 
     @property
     def samples(self) -> int:
@@ -30,6 +31,7 @@ class Weights:
     def id(self) -> str:
         """Equal ids mean comparable embeddings."""
         digest = hashlib.sha256(self.backbone.model_dump_json().encode())
+        digest.update(f"{self.rehearsal or ''}".encode())
         for group in (self.base, self.mean, self.draws):
             for name in sorted(group):
                 digest.update(name.encode())

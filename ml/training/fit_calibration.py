@@ -1,5 +1,7 @@
 """Calibrate scores on people whom neither the network nor the crowding function has seen."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 from sklearn.linear_model import LogisticRegression
@@ -7,16 +9,30 @@ from sklearn.linear_model import LogisticRegression
 from ml.matching.calibration import DEVIATES, Calibration
 from ml.matching.crowding import Crowding
 from ml.matching.scores import Scorer, Summary, cautious, central, score_table
+from ml.models.embedder import Embedder
 from ml.types import Floats
+from ml.vision.align import FaceCrop
 
 _TEMPLATE_PHOTOS = 3
 _STRANGERS_PER_MATCH = 100  # the fit is best where doors decide: at long odds against a match
 
 
-def fit_calibration(people: list[Floats], crowding: Crowding) -> Calibration:
-    """`people` holds each person's embeddings, (photos, draws, size)."""
+class HeldOut(NamedTuple):
+    """One person's embeddings, each (photos, draws, size)."""
+
+    probes: Floats
+    enrolled: Floats  # of the first photos
+
+
+def embed_person(embed: Embedder, crops: list[FaceCrop]) -> HeldOut:
+    probes = np.stack([embed(crop) for crop in crops])
+    enrolled = map(embed.for_enrolment, crops[:_TEMPLATE_PHOTOS], probes)
+    return HeldOut(probes, np.stack(list(enrolled)))
+
+
+def fit_calibration(people: list[HeldOut], crowding: Crowding) -> Calibration:
     gain = _photo_gain(people, crowding)
-    sizes = [min(max(len(photos) - 1, 1), _TEMPLATE_PHOTOS) for photos in people]
+    sizes = [min(max(len(one.probes) - 1, 1), _TEMPLATE_PHOTOS) for one in people]
     scorer = Scorer(crowding, gain)
     genuine, impostor = _trials(people, sizes, scorer)
     # Thresholds apply to the cautious end of a score, and probabilities to its centre.
@@ -33,21 +49,22 @@ def fit_calibration(people: list[Floats], crowding: Crowding) -> Calibration:
 
 
 def _trials(
-    people: list[Floats], sizes: list[int], scorer: Scorer, summary: Summary = cautious
+    people: list[HeldOut], sizes: list[int], scorer: Scorer, summary: Summary = cautious
 ) -> tuple[Floats, Floats]:
     """Every photo against every template, made of the first `sizes` photos of the first people."""
-    templates = scorer.templates([photos[:n] for photos, n in zip(people, sizes, strict=False)])
-    scores = score_table(scorer.probes(np.concatenate(people)), templates, summary)
-    owner = np.concatenate([np.full(len(photos), index) for index, photos in enumerate(people)])
-    position = np.concatenate([np.arange(len(photos)) for photos in people])
+    templates = scorer.templates([one.enrolled[:n] for one, n in zip(people, sizes, strict=False)])
+    probes = [one.probes for one in people]
+    scores = score_table(scorer.probes(np.concatenate(probes)), templates, summary)
+    owner = np.concatenate([np.full(len(photos), index) for index, photos in enumerate(probes)])
+    position = np.concatenate([np.arange(len(photos)) for photos in probes])
     same = owner[:, None] == np.arange(len(sizes))
     return scores[same & (position[:, None] >= sizes)], scores[~same]
 
 
-def _photo_gain(people: list[Floats], crowding: Crowding) -> float:
+def _photo_gain(people: list[HeldOut], crowding: Crowding) -> float:
     """Compare one photo with several, on the same people."""
-    people = sorted(people, key=len, reverse=True)
-    sizes = [min(len(photos), _TEMPLATE_PHOTOS) for photos in people if len(photos) > 1]
+    people = sorted(people, key=lambda one: len(one.probes), reverse=True)
+    sizes = [len(one.enrolled) for one in people if len(one.enrolled) > 1]
     one, several = (
         np.quantile(_trials(people, counts, Scorer(crowding, 0))[1], 0.995)
         for counts in ([1] * len(sizes), sizes)

@@ -17,7 +17,7 @@ from ml.models.weights import Arrays, Weights
 from ml.progress import report, track
 from ml.training.batches import Augmenter, Person
 from ml.training.curves import write_curves
-from ml.training.fit_calibration import fit_calibration
+from ml.training.fit_calibration import embed_person, fit_calibration
 from ml.training.fit_crowding import fit_crowding
 from ml.training.learner import Learner
 from ml.training.loop import Trainer
@@ -69,7 +69,7 @@ def train(run: Run, people: Split) -> Model | None:
         )
     embed = Embedder(weights, torch_network(weights, run.model_dir, str(run.device)))
     held_out = [
-        np.stack([embed(crop) for crop in crops[:_CALIBRATION_PHOTOS]])
+        embed_person(embed, crops[:_CALIBRATION_PHOTOS])
         for crops in track(people.validation[: _CALIBRATION[1]], "Calibrating")
     ]
     provenance = Provenance(
@@ -97,7 +97,8 @@ def _freeze(learners: list[Learner], start: Weights, options: Options) -> Weight
         noise = torch.randn((options.samples, *posterior.mean.shape), generator=generator)
         # Centred noise keeps its variance, and stops a few draws from being off to one side.
         draws[name] = posterior.draw((noise - noise.mean(0)).to(posterior.mean.device))
-    return Weights(start.backbone, start.base, _compact(mean), _compact(rho), _compact(draws))
+    learned = (_compact(mean), _compact(rho), _compact(draws))
+    return Weights(start.backbone, start.base, *learned, rehearsal=options.rehearse)
 
 
 def _compact(tensors: dict[str, Tensor]) -> Arrays:

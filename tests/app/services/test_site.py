@@ -32,6 +32,12 @@ def test_a_missing_or_wrong_encryption_key_stops_the_start(office, start):
         start()
 
 
+def test_a_database_that_cannot_be_opened_is_named(start, tmp_path):
+    for url in ("nonsense", f"sqlite:///{tmp_path}/no/such/folder.db"):
+        with pytest.raises(InputError, match="Cannot open the database"):
+            start(database_url=url)
+
+
 def test_an_acknowledged_enrolment_survives_kill_9(tmp_path):
     with local_server(tmp_path) as server, httpx.Client(base_url=server.url, timeout=60) as client:
         assert Operator(client, server.admin_key).enrol().status_code == 201

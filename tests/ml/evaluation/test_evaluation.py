@@ -32,6 +32,7 @@ def test_error_rates_on_a_table_small_enough_to_count():
     trials = _trials(scores, [0, 0, 1, 1, 2, 3])
     assert metrics.fnmr(trials, 0.01).value == 3 / 4  # above 0.8
     assert metrics.fnmr(trials, 1 / 8).value == 2 / 4  # above 0.5
+    assert metrics.equal_error_rate(trials) == pytest.approx(1 / 4)
     assert metrics.fnir(trials, 0.5).value == 2 / 4  # above 0.4, and ranked first
 
 

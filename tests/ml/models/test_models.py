@@ -16,6 +16,7 @@ from ml.models.minifasnet import LivenessNetwork
 from ml.models.model_file import SHIPPED_MODEL, model_bytes, parse_model
 from ml.models.offsets import run_shifted
 from ml.types import ModelError
+from ml.vision.damage import mask
 from ml.vision.decode import decode
 from ml.vision.faces import find_face
 from ml.vision.liveness import Liveness, views
@@ -113,3 +114,12 @@ def test_liveness_in_onnxruntime_agrees_with_torch(
         in_torch = LivenessNetwork(files)(torch.from_numpy(views(image, face))).item()
         assert liveness(image, face) == pytest.approx(in_torch, abs=1e-4)
         assert (in_torch > 0.5) == is_live
+
+
+def test_rehearsal_brings_a_template_closer_to_its_masked_face(recogniser, model, crop):
+    masked = mask(crop.image, crop.landmarks, 0.9, np.random.default_rng(5))
+    probe = recogniser.embed(replace(crop, image=masked))
+    enrolled = recogniser.embed.for_enrolment(crop)
+    assert np.linalg.norm(enrolled - probe) < np.linalg.norm(recogniser.embed(crop) - probe)
+    assert np.array_equal(enrolled, recogniser.embed.for_enrolment(crop))
+    assert replace(model.weights, rehearsal=0).id != model.id
