@@ -24,7 +24,7 @@ from ml.training.siamese import Siamese
 from ml.types import Pixels
 
 # Clean photos and the triplet loss alone, so that only the prior holds the old knowledge.
-_COMMON = Options(damage=0, distil=0, epochs=2, batch=32, margin=0.3)
+_COMMON = Options(damage=0, distil=0, epochs=2, batch=32, margin=0.3, sample="block10..head")
 _RUNS: dict[str, dict[str, object]] = {
     "--prior, rate 0.01": {"method": Method.BBB, "learn": "none", "rate": 0.01},
     "--prior, rate 0.03": {"method": Method.BBB, "learn": "none", "rate": 0.03},

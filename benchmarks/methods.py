@@ -15,6 +15,7 @@ from ml.evaluation.protocol import Protocol
 from ml.evaluation.report import percent
 from ml.models.sampled import SampledNetwork
 from ml.recogniser import Recogniser
+from ml.types import Indices
 
 
 def study(recogniser: Recogniser) -> Study:
@@ -46,7 +47,10 @@ def norm_auroc(recogniser: Recogniser, found: Study) -> float:
         SampledNetwork(weights, faces.MODEL_DIR),
         weights.backbone.preprocessing,
     )
-    sets = {None: (protocol.probe_rows, found.clean[protocol.probe_rows]), **found.damaged}
+    sets: dict[str | None, tuple[Indices, Embedded]] = {
+        None: (protocol.probe_rows, found.clean[protocol.probe_rows]),
+        **found.damaged,
+    }
     missed, norms = [], []
     for kind, (rows, embedded) in sets.items():
         trials = found.trials_of((rows, embedded))

@@ -58,7 +58,9 @@ def train(
             "By default deep, or all for a torchvision ResNet.",
         ),
     ] = None,
-    sample: Annotated[str, _option("Method", "Stages that are random.")] = _DEFAULT.sample,
+    sample: Annotated[
+        str | None, _option("Method", "Stages that are random. By default the prior's, else deep.")
+    ] = None,
     posterior: Annotated[Form, _option("Method", "What is random in them.")] = _DEFAULT.posterior,
     samples: Annotated[int, _option("Method", "Weight draws to store.")] = _DEFAULT.samples,
     members: Annotated[int, _option("Method", "Networks in an ensemble.")] = _DEFAULT.members,
@@ -130,8 +132,11 @@ def train(
     chosen = {
         k: v for k, v in context.params.items() if k in Options.model_fields and v is not None
     }
+    defaults: dict[str, object] = {"learn": "all", "distil": 0} if is_new else {}
+    if isinstance(start, Model):
+        defaults["rehearse"] = weights.rehearsal
+        defaults |= {"sample": start.training.options["sample"]} if weights.rho else {}
     try:
-        defaults = {"learn": "all", "distil": 0} if is_new else {"rehearse": weights.rehearsal}
         options = Options(**defaults | chosen)
     except ValidationError as error:
         faults = (f"--{one['loc'][0]}: {one['msg']}" for one in error.errors())
