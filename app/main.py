@@ -1,22 +1,19 @@
 """The application factory."""
 
-import asyncio
-import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from app.api import access, doors, employees, events, health
+from app.api import access, administration, doors, employees, events, health, imports, rules
 from app.api.problems import Problem, handle_problems
 from app.services import lifecycle
 from app.services.site import Site
+from app.services.throttle import Throttle
 from app.settings import Settings, read_settings
-
-_CHORE_SECONDS = 30
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -35,24 +32,14 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         responses={"4XX": {"model": Problem}, "503": {"model": Problem}},
     )
     app.state.site, app.state.waiting = site, 0
+    app.state.throttle = Throttle(site.settings.rate_limit)
     handle_problems(app)
-    for routes in (access, employees, doors, events, health):
+    for routes in (access, employees, imports, doors, rules, events, administration, health):
         app.include_router(routes.router)
     return app
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    chores = asyncio.create_task(_do_chores(app.state.site))
-    yield
-    chores.cancel()
-    app.state.site.close()
-
-
-async def _do_chores(site: Site) -> None:
-    while True:
-        await asyncio.sleep(_CHORE_SECONDS)
-        try:
-            await asyncio.to_thread(lifecycle.forget_expired, site)
-        except Exception:
-            logging.getLogger("postern").exception("Could not delete expired rows.")
+    with closing(app.state.site), lifecycle.chores(app.state.site):
+        yield

@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     threads: int = Field(default_factory=_cores, ge=1)
     encryption_key_file: Path | None = None
     admin_key: SecretStr | None = None
+    checkpoint_file: Path | None = None
+    rate_limit: int = Field(6000, ge=1)
 
     @property
     def database_file(self) -> Path:
@@ -33,6 +35,10 @@ class Settings(BaseSettings):
     @property
     def key_file(self) -> Path:
         return self.encryption_key_file or self.data_dir / "encryption.key"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.checkpoint_file or self.data_dir / "audit-checkpoints.txt"
 
     @property
     def admin_key_file(self) -> Path:

@@ -32,7 +32,7 @@ def main() -> None:
                     f"Not enrolled: {protocol.paths[rows[0]].parent.name}, {reply.json()['detail']}"
                 )
         http.post(
-            "/v1/doors", json={"id": "d", "name": "Door", "liveness": "off"}
+            "/v1/doors", json={"id": "d", "name": "Door", "liveness": "off", "lockout": False}
         ).raise_for_status()
 
         def knock(row: int) -> tuple[str, str]:

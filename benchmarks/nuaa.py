@@ -74,7 +74,7 @@ def repeats(folder: Path) -> None:
                         not same_frames([own], fingerprint(decode(copy)))[0]
                     )
     for name, flags in errors.items():
-        print(f"{name}: {sum(flags)} of {len(flags)} ({np.mean(flags):.2%})")
+        print(f"{name}: {sum(flags)} of {len(flags)} ({sum(flags) / len(flags):.2%})")
 
 
 def stolen_badge(folder: Path) -> None:
@@ -93,7 +93,7 @@ def stolen_badge(folder: Path) -> None:
             "/v1/employees", data=fields, files=files("photos", employee[:3])
         ).raise_for_status()
         http.post(
-            "/v1/doors", json={"id": "d", "name": "Door", "learn_templates": True}
+            "/v1/doors", json={"id": "d", "name": "Door", "learn_templates": True, "lockout": False}
         ).raise_for_status()
 
         def attempt(who: str, frames: list[bytes]) -> None:

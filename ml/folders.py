@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TypeVar
 
 from ml.progress import track
@@ -11,7 +11,7 @@ from ml.types import InputError, PhotoError
 T = TypeVar("T")
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-_NOT_PHOTOS = {".txt", ".csv", ".json", ".md", ".xml", ".xmp", ".aae"}
+_NOT_PHOTOS = {".txt", ".csv", ".json", ".md", ".xml", ".xmp", ".aae", ".xlsx", ".zip"}
 
 
 def list_people(
@@ -31,12 +31,19 @@ def list_people(
 
 
 def list_photos(folder: Path) -> list[Path]:
-    return [p for p in _entries(folder) if p.is_file() and p.suffix.lower() not in _NOT_PHOTOS]
+    return [p for p in _entries(folder) if p.is_file() and is_photo_name(PurePath(p.name))]
+
+
+def is_photo_name(relative: PurePath) -> bool:
+    return relative.suffix.lower() not in _NOT_PHOTOS and not any(map(_is_clutter, relative.parts))
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _CLUTTER
 
 
 def _entries(folder: Path) -> list[Path]:
-    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    return sorted(path for path in visible if path.name.lower() not in _CLUTTER)
+    return sorted(path for path in folder.iterdir() if not _is_clutter(path.name))
 
 
 def read_text(path: Path) -> str:

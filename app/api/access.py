@@ -3,44 +3,38 @@
 from dataclasses import asdict
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Header, Request
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from app.api import attempts
-from app.api.bodies import (
-    documented,
-    form_content,
-    json_content,
-    parse_fields,
-    read_form,
-    read_json,
-)
-from app.api.callers import Admin, Queued, TheSite, ThisDoor
-from app.api.fields import Input, OptionalBadge
+from app.api.bodies import Route, documented, form_content, json_of, read_form
+from app.api.callers import Enroller, Queued, TheSite, ThisDoor
 from app.policy.outcomes import Decision
-from app.services import access
+from app.services import access, control
 from app.services.errors import Invalid
+from app.services.events import Person
+from app.services.fields import Input, OptionalBadge, Pin, parse_fields
 from app.services.verification import compare_photos
 from ml.matching.uncertainty import Belief, Uncertainty
 from ml.recogniser import Verification
 
-router = APIRouter(prefix="/v1", tags=["Access"])
+router = APIRouter(prefix="/v1", tags=["Access"], route_class=Route)
 _PAIR = {"first": range(1, 2), "second": range(1, 2)}
 _IdempotencyKey = Annotated[
     str | None, Header(max_length=255, description="Repeat a request safely for 10 seconds.")
 ]
+_Strict = Annotated[bool, Query(description="Answer 403 to anything but a grant.")]
 
 
 class ChallengeAnswer(Input):
     badge: OptionalBadge = Field(None, examples=["40112"])
-    pin: str | None = Field(None, description="Refused: this release has no PINs.", examples=[None])
+    pin: Pin = Field(None, examples=[None])
 
-
-class Person(BaseModel):
-    id: str
-    name: str
-    badge: str | None
+    def attempt(self, idempotency_key: str | None) -> access.Attempt:
+        if not (self.badge or self.pin):
+            raise Invalid("invalid_field", "badge: send a badge or a PIN.", field="badge")
+        return access.Attempt(badge=self.badge, pin=self.pin, idempotency_key=idempotency_key)
 
 
 _EXAMPLE = {
@@ -69,7 +63,7 @@ class Reply(BaseModel, json_schema_extra={"examples": [_EXAMPLE]}):
             decision=answer.outcome.decision,
             reason=answer.outcome.reason,
             event_id=answer.event_id,
-            employee=Person(id=who.id, name=who.name, badge=who.badge) if who else None,
+            employee=Person.model_validate(who) if who else None,
             probability=belief.probability if belief else None,
             uncertainty=belief.uncertainty if belief else None,
         )
@@ -83,13 +77,21 @@ def _coarse(belief: Belief) -> Belief:
     return Belief(probability, Uncertainty((low, high), epistemic, aleatoric, doubt.samples))
 
 
+def _reply(answer: access.Answer, response: Response, strict: bool) -> Reply:
+    if strict and answer.outcome.decision is not Decision.GRANT:
+        response.status_code = 403
+    return Reply.of(answer)
+
+
 @router.post("/doors/{door_id}/access", openapi_extra=documented(attempts.CONTENT))
 async def request_access(
     request: Request,
+    response: Response,
     site: TheSite,
-    actor: ThisDoor,
+    caller: ThisDoor,
     _: Queued,
     door_id: str,
+    strict: _Strict = False,
     x_badge: Annotated[str | None, Header()] = None,
     x_captured_at: Annotated[str | None, Header()] = None,
     idempotency_key: _IdempotencyKey = None,
@@ -97,37 +99,41 @@ async def request_access(
     """One attempt, of 1 to 5 frames. Anything but a 200 `grant` keeps the door locked."""
     headers = {"badge": x_badge and x_badge.encode("latin-1"), "captured_at": x_captured_at}
     # A badge in the query must not be ignored: the check would silently become face alone.
-    outer = parse_fields(
-        {**request.query_params, **{k: v for k, v in headers.items() if v}}, attempts.AttemptFields
-    )
+    sent = {**request.query_params, **{name: value for name, value in headers.items() if value}}
+    sent.pop("strict", None)
+    outer = parse_fields(sent, attempts.OuterFields)
     attempt = await attempts.read_attempt(request, outer, idempotency_key)
-    return Reply.of(await run_in_threadpool(access.request_access, site, actor, door_id, attempt))
+    answer = await run_in_threadpool(access.request_access, site, caller, door_id, attempt)
+    return _reply(answer, response, strict)
 
 
-@router.post(
-    "/doors/{door_id}/challenges/{event_id}",
-    openapi_extra=documented(json_content(ChallengeAnswer)),
-)
-async def answer_challenge(
+@router.post("/doors/{door_id}/challenges/{event_id}")
+def answer_challenge(
     request: Request,
+    response: Response,
     site: TheSite,
-    actor: ThisDoor,
+    caller: ThisDoor,
     door_id: str,
     event_id: str,
+    body: Annotated[ChallengeAnswer, json_of(ChallengeAnswer)],
+    strict: _Strict = False,
     idempotency_key: _IdempotencyKey = None,
 ) -> Reply:
-    """Compare the challenged face with the badge's owner: once, within 20 seconds."""
-    body = await read_json(request, ChallengeAnswer)
-    if body.pin is not None:
-        raise Invalid("unsupported", "pin: this release has no PINs. Send a badge.", field="pin")
-    if body.badge is None:
-        raise Invalid("invalid_field", "badge: Field required", field="badge")
-    arguments = (site, actor, door_id, event_id, body.badge, idempotency_key)
-    return Reply.of(await run_in_threadpool(access.answer_challenge, *arguments))
+    """Complete a challenge with a badge or a PIN: once, within 20 seconds."""
+    # A misspelt `strict` would make a denial look like success to a relay.
+    parse_fields({k: v for k, v in request.query_params.items() if k != "strict"}, Input)
+    answer = access.answer_challenge(site, caller, door_id, event_id, body.attempt(idempotency_key))
+    return _reply(answer, response, strict)
+
+
+@router.post("/doors/{door_id}/heartbeat")
+def heartbeat(site: TheSite, _: ThisDoor, door_id: str) -> control.Orders:
+    """A controller calls this every second or so, and unlocks if `unlock` is not null."""
+    return control.heartbeat(site, door_id)
 
 
 @router.post("/verify", openapi_extra=documented(form_content(Input, _PAIR)))
-async def verify(request: Request, site: TheSite, admin: Admin, _: Queued) -> Verification:
+async def verify(request: Request, site: TheSite, caller: Enroller, _: Queued) -> Verification:
     """Whether two photos show one person, at one false match in 10,000."""
     uploads = (await read_form(request, Input, _PAIR))[1]
     return await run_in_threadpool(compare_photos, site, uploads["first"][0], uploads["second"][0])

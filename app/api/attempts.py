@@ -8,9 +8,9 @@ from fastapi import Request
 from pydantic import BeforeValidator, Field
 
 from app.api import bodies
-from app.api.fields import BlankIsNone, Input, OptionalBadge, Time
 from app.services.access import Attempt
 from app.services.errors import Invalid
+from app.services.fields import BlankIsNone, Input, OptionalBadge, Pin, Time
 from app.services.sighting import MAX_FRAMES
 from app.services.uploads import Upload
 from ml.vision.decode import MAX_PHOTO_BYTES, photo_too_large
@@ -23,11 +23,17 @@ _JSON_BYTES = MAX_PHOTO_BYTES * 3 // 2
 _DATA_URL = re.compile(r"\A\s*data:[^,]{0,100},", re.IGNORECASE)
 
 
-class AttemptFields(Input):
+class OuterFields(Input):
+    """What may come as a header or in the query. A PIN may not: proxies log those."""
+
     badge: OptionalBadge = Field(None, examples=["40112"])
     captured_at: Annotated[Time | None, BlankIsNone] = Field(
         None, description="When the frame was taken. One over 30 seconds off is a `retry`."
     )
+
+
+class AttemptFields(OuterFields):
+    pin: Pin = Field(None, description="With a badge.", examples=[None])
 
 
 class JsonAttempt(AttemptFields):
@@ -43,7 +49,7 @@ CONTENT = {
 }
 
 
-async def read_attempt(request: Request, outer: AttemptFields, key: str | None) -> Attempt:
+async def read_attempt(request: Request, outer: OuterFields, key: str | None) -> Attempt:
     """`outer` holds the fields that came as headers."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":
@@ -55,11 +61,15 @@ async def read_attempt(request: Request, outer: AttemptFields, key: str | None) 
         too_large = Upload(b"", "frames").refusal(photo_too_large())
         data = await bodies.read_bytes(request, MAX_PHOTO_BYTES, too_large)
         is_badge_alone = not data and outer.badge and not kind.startswith("image/")
-        inner, frames = outer, [] if is_badge_alone else [Upload(data, "frames")]
+        inner, frames = AttemptFields(), [] if is_badge_alone else [Upload(data, "frames")]
     badge = _agreed("badge", outer.badge, inner.badge)
+    if inner.pin and not badge:
+        detail = "pin: send it with a badge, or in answer to a challenge."
+        raise Invalid("invalid_field", detail, field="pin")
     if not badge:
         bodies.require_count("frames", len(frames), range(1, MAX_FRAMES + 1))
-    return Attempt(frames, badge, _agreed("captured_at", outer.captured_at, inner.captured_at), key)
+    captured_at = _agreed("captured_at", outer.captured_at, inner.captured_at)
+    return Attempt(frames, badge, inner.pin, captured_at, key)
 
 
 def _from_json(body: bytes) -> tuple[AttemptFields, list[Upload]]:

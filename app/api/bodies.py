@@ -5,18 +5,22 @@ Routes call these themselves: FastAPI would read a declared body before it check
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_origin
 
-from fastapi import Request
+from fastapi import Depends, Request
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 
 from app.api.multipart import Parts
-from app.api.problems import invalid_fields
 from app.services.errors import Invalid
+from app.services.fields import invalid_fields, parse_fields
 from app.services.uploads import Upload
 from ml.vision.decode import MAX_PHOTO_BYTES
 
 M = TypeVar("M", bound=BaseModel)
+
+Fields = dict[str, list[bytes]]
 
 FIELD_BYTES = 64 * 1024
 
@@ -45,41 +49,71 @@ def parse_json(body: bytes, model: type[M]) -> M:
         raise invalid_fields(error.errors()) from None
 
 
-def parse_fields(fields: dict[str, Any], model: type[M]) -> M:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise invalid_fields(error.errors()) from None
+@dataclass(frozen=True)
+class _Json:
+    model: type[BaseModel]
+
+    async def __call__(self, request: Request) -> BaseModel:
+        return parse_json(await read_bytes(request, FIELD_BYTES), self.model)
 
 
-async def read_json(request: Request, model: type[M]) -> M:
-    return parse_json(await read_bytes(request, FIELD_BYTES), model)
+def json_of(model: type[BaseModel]) -> Any:
+    """A JSON body, as a dependency. Put it after the caller, so that the key is checked first."""
+    return Depends(_Json(model))
+
+
+class Route(APIRoute):
+    """Puts each `json_of` body into the OpenAPI document."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for dependency in self.dependant.dependencies:
+            if isinstance(dependency.call, _Json):
+                self.openapi_extra = documented(json_content(dependency.call.model))
 
 
 async def read_form(
-    request: Request, model: type[M], photos: dict[str, range]
+    request: Request, model: type[M], files: dict[str, range], file_bytes: int = MAX_PHOTO_BYTES
 ) -> tuple[M, dict[str, list[Upload]]]:
-    """`photos` gives each photo field, with how many it may hold."""
-    parts = Parts(request)
-    limit = sum(counts[-1] for counts in photos.values()) * MAX_PHOTO_BYTES + FIELD_BYTES
-    async for chunk in chunks(request, limit):
-        parts.feed(chunk)
-    fields: dict[str, bytes] = {}
-    uploads: dict[str, list[Upload]] = defaultdict(list)
-    for part in parts.finish():
-        if part.name in photos:
-            index = len(uploads[part.name]) if photos[part.name][-1] > 1 else None
-            uploads[part.name].append(Upload(bytes(part.data), part.name, index, part.filename))
-        elif (
-            fields.setdefault(part.name, bytes(part.data)) != part.data
-            and part.name in model.model_fields
-        ):
-            raise Invalid("invalid_field", f"{part.name}: it was sent twice.", field=part.name)
-        part.data.clear()
-    form = parse_fields(fields, model)
-    for name, counts in photos.items():
+    """`files` gives each file field, with how many it may hold."""
+    fields, uploads = await read_parts(request, files, file_bytes)
+    form = parse_form(fields, model)
+    for name, counts in files.items():
         require_count(name, len(uploads[name]), counts)
     return form, uploads
+
+
+async def read_parts(
+    request: Request, files: dict[str, range], file_bytes: int = MAX_PHOTO_BYTES
+) -> tuple[Fields, dict[str, list[Upload]]]:
+    parts = Parts(request, file_bytes)
+    limit = sum(counts[-1] for counts in files.values()) * file_bytes + FIELD_BYTES
+    async for chunk in chunks(request, limit):
+        parts.feed(chunk)
+    fields: Fields = defaultdict(list)
+    uploads: dict[str, list[Upload]] = defaultdict(list)
+    for part in parts.finish():
+        if part.name in files:
+            index = len(uploads[part.name]) if files[part.name][-1] > 1 else None
+            uploads[part.name].append(Upload(bytes(part.data), part.name, index, part.filename))
+        else:
+            fields[part.name].append(bytes(part.data))
+        part.data.clear()
+    return fields, uploads
+
+
+def parse_form(fields: Fields, model: type[M]) -> M:
+    """A field that is a list is sent once for each item."""
+    values: dict[str, object] = {}
+    for name, sent in fields.items():
+        known = model.model_fields.get(name)
+        if known and get_origin(known.annotation) is list:
+            values[name] = [item for item in sent if item]
+        elif known and len(set(sent)) > 1:
+            raise Invalid("invalid_field", f"{name}: it was sent twice.", field=name)
+        else:
+            values[name] = sent[0]
+    return parse_fields(values, model)
 
 
 def require_count(name: str, count: int, allowed: range) -> None:
@@ -108,7 +142,16 @@ def documented(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _inline(model: type[BaseModel]) -> dict[str, Any]:
-    # The enums that bodies use appear in replies too, so the document's components hold them.
-    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
-    schema.pop("$defs", None)
-    return schema
+    """Without references, since FastAPI collects no components from `openapi_extra`."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def resolved(node: Any) -> Any:
+        if isinstance(node, list):
+            return [resolved(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        target = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
+        return {key: resolved(value) for key, value in (target | node).items() if key != "$ref"}
+
+    return resolved(schema)

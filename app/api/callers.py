@@ -1,17 +1,19 @@
 """Who may call a route. These run before any of the body is read."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from app.policy import roles
+from app.policy.roles import Caller, Role
 from app.services import keys
-from app.services.errors import Busy
+from app.services.errors import Busy, Forbidden
 from app.services.site import Site
 
 MAX_WAITING = 64
-_bearer = HTTPBearer(auto_error=False, description="An admin key, or a door's own key.")
+_bearer = HTTPBearer(auto_error=False, description="A key of the right role.")
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
@@ -22,16 +24,35 @@ async def _site(request: Request) -> Site:
 TheSite = Annotated[Site, Depends(_site)]
 
 
-def _admin(site: TheSite, credentials: _Credentials) -> str:
-    caller = keys.authenticate(site, credentials.credentials if credentials else None)
-    keys.require_admin(caller)
-    return caller.key_id
+async def _key(credentials: _Credentials) -> str | None:
+    return credentials.credentials if credentials else None
 
 
-def _this_door(site: TheSite, credentials: _Credentials, door_id: str) -> str:
-    caller = keys.authenticate(site, credentials.credentials if credentials else None)
-    keys.require_door(caller, door_id)
-    return caller.key_id
+BearerKey = Annotated[str | None, Depends(_key)]
+
+
+def _caller(request: Request, site: TheSite, key: BearerKey) -> Caller:
+    caller = keys.authenticate(site, key)
+    request.app.state.throttle.count(caller.id)
+    return caller
+
+
+_AnyKey = Annotated[Caller, Depends(_caller)]
+
+
+def _one_of(allowed: frozenset[Role]) -> Any:
+    async def check(caller: _AnyKey) -> Caller:
+        if caller.role not in allowed:
+            raise Forbidden("forbidden", f"This needs the role {' or '.join(sorted(allowed))}.")
+        return caller
+
+    return Depends(check)
+
+
+async def _this_door(caller: _AnyKey, door_id: str) -> Caller:
+    if caller.role is not Role.ADMIN and caller.door_id != door_id:
+        raise Forbidden("forbidden", "This needs this door's own key.")
+    return caller
 
 
 async def _place_in_queue(request: Request) -> AsyncIterator[None]:
@@ -46,6 +67,9 @@ async def _place_in_queue(request: Request) -> AsyncIterator[None]:
         state.waiting -= 1
 
 
-Admin = Annotated[str, Depends(_admin)]
-ThisDoor = Annotated[str, Depends(_this_door)]
+Admin = Annotated[Caller, _one_of(roles.ADMINS)]
+Enroller = Annotated[Caller, _one_of(roles.ENROLLERS)]
+Auditor = Annotated[Caller, _one_of(roles.AUDITORS)]
+Staff = Annotated[Caller, _one_of(roles.STAFF)]
+ThisDoor = Annotated[Caller, Depends(_this_door)]
 Queued = Annotated[None, Depends(_place_in_queue)]

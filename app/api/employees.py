@@ -1,149 +1,116 @@
 """/v1/employees"""
 
-from datetime import datetime
-from typing import Self
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
 
-from app.api.bodies import documented, form_content, json_content, read_form, read_json
-from app.api.callers import Admin, Queued, TheSite
-from app.api.fields import Cursor, Id, Input, Limit, Listing, Name, OptionalBadge
-from app.services import employees, enrolment
-from app.services.errors import Invalid
-from app.services.portraits import Verdict
-from ml.matching.templates import posterior_sd
+from app.api.bodies import Route, documented, form_content, json_of, read_form
+from app.api.callers import Admin, Enroller, Queued, Staff, TheSite
+from app.api.downloads import download
+from app.api.lists import Listing, Paging
+from app.services import employees, enrolment, pictures, privacy
+from app.services.employees import EmployeeChanges, EmployeeFilter, Profile
+from app.services.enrolment import Enrolment, MorePhotos, NewEmployee, NewFace
 
-router = APIRouter(prefix="/v1/employees", tags=["Employees"])
-_PHOTOS = {"photos": range(1, enrolment.MAX_PHOTOS + 1)}
-
-
-class PhotosForm(Input):
-    confirm_lookalike: bool = Field(False, description="Enrol a face that resembles another's.")
+router = APIRouter(prefix="/v1/employees", tags=["Employees"], route_class=Route)
+PHOTOS = {"photos": range(1, enrolment.MAX_PHOTOS + 1)}
+ANY_PHOTOS = {"photos": range(enrolment.MAX_PHOTOS + 1)}
 
 
-class EnrolmentForm(PhotosForm):
-    id: Id = Field(examples=["e17"])
-    name: Name = Field(examples=["Employee 17"])
-    consent: bool = Field(description="The person has agreed. It must be true.", examples=[True])
-    badge: OptionalBadge = Field(None, examples=["40112"])
+class EmployeeQuery(Paging, EmployeeFilter):
+    pass
 
 
-class EmployeeChanges(Input):
-    name: Name = Field("", examples=["Employee 17"])
-    badge: OptionalBadge = Field(None, description="Null removes it.", examples=["40112"])
-
-
-class PhotoOut(BaseModel):
-    id: str
-    added_at: datetime
-    learned: bool
-
-
-class EmployeeOut(BaseModel):
-    id: str = Field(examples=["e17"])
-    name: str = Field(examples=["Employee 17"])
-    badge: str | None = Field(examples=["40112"])
-    consented_at: datetime
-    photos: list[PhotoOut]
-    template_sd: float = Field(description="1 for one photo, and less with each one more.")
-    needs_new_photos: bool
-    lookalikes: list[str]
-
-    @classmethod
-    def of(cls, profile: employees.Profile, **more: object) -> Self:
-        who = profile.employee
-        return cls(
-            id=who.id,
-            name=who.name,
-            badge=who.badge,
-            consented_at=who.consented_at,
-            photos=[
-                PhotoOut(id=p.uid, added_at=p.added_at, learned=p.is_learned) for p in who.photos
-            ],
-            template_sd=posterior_sd(len(who.photos)),
-            needs_new_photos=profile.needs_new_photos,
-            lookalikes=profile.lookalikes,
-            **more,
-        )
-
-
-class EnrolmentOut(EmployeeOut):
-    verdicts: list[Verdict] = Field(description="One for each photo sent, in order.")
-
-
-@router.post("", status_code=201, openapi_extra=documented(form_content(EnrolmentForm, _PHOTOS)))
-async def enrol(request: Request, site: TheSite, actor: Admin, _: Queued) -> EnrolmentOut:
-    """Enrol a person from 1 to 10 photos. Poor ones are skipped, each with its reason."""
-    form, uploads = await read_form(request, EnrolmentForm, _PHOTOS)
-    if not form.consent:
-        raise Invalid("consent_required", "consent: the person must agree.", field="consent")
-    person, confirmed = (
-        enrolment.NewEmployee(form.id, form.name, form.badge),
-        form.confirm_lookalike,
-    )
-    done = await run_in_threadpool(
-        enrolment.enrol, site, actor, person, uploads["photos"], confirm_lookalike=confirmed
-    )
-    return EnrolmentOut.of(done.profile, verdicts=done.verdicts)
+@router.post("", status_code=201, openapi_extra=documented(form_content(NewEmployee, ANY_PHOTOS)))
+async def enrol(request: Request, site: TheSite, caller: Enroller, _: Queued) -> Enrolment:
+    """From 1 to 10 photos, with consent; or with no photo, from a badge and a PIN."""
+    person, uploads = await read_form(request, NewEmployee, ANY_PHOTOS)
+    return await run_in_threadpool(enrolment.enrol, site, caller, person, uploads["photos"])
 
 
 @router.get("")
 def list_employees(
-    site: TheSite,
-    _: Admin,
-    cursor: Cursor = None,
-    limit: Limit = 100,
-    needs_new_photos: bool | None = None,
-) -> Listing[EmployeeOut]:
-    page = employees.list_employees(site, cursor, limit, needs_new_photos)
-    return Listing(items=[EmployeeOut.of(profile) for profile in page.items], next=page.next)
+    site: TheSite, _: Staff, query: Annotated[EmployeeQuery, Query()]
+) -> Listing[Profile]:
+    return Listing(**vars(employees.list_employees(site, query, query.cursor, query.limit)))
 
 
 @router.get("/{employee_id}")
-def get_employee(site: TheSite, _: Admin, employee_id: str) -> EmployeeOut:
-    return EmployeeOut.of(employees.get_employee(site, employee_id))
+def get_employee(site: TheSite, _: Staff, employee_id: str) -> Profile:
+    return employees.get_employee(site, employee_id)
 
 
-@router.patch("/{employee_id}", openapi_extra=documented(json_content(EmployeeChanges)))
-async def change_employee(
-    request: Request, site: TheSite, actor: Admin, employee_id: str
-) -> EmployeeOut:
-    changes = (await read_json(request, EmployeeChanges)).model_dump(exclude_unset=True)
-    profile = await run_in_threadpool(employees.update_employee, site, actor, employee_id, changes)
-    return EmployeeOut.of(profile)
+@router.patch("/{employee_id}")
+def change_employee(
+    site: TheSite,
+    caller: Enroller,
+    employee_id: str,
+    changes: Annotated[EmployeeChanges, json_of(EmployeeChanges)],
+) -> Profile:
+    """An enroller may change only the name."""
+    return employees.update_employee(site, caller, employee_id, changes)
 
 
 @router.delete("/{employee_id}", status_code=204)
-def erase_employee(site: TheSite, actor: Admin, employee_id: str) -> None:
+def erase_employee(site: TheSite, caller: Admin, employee_id: str) -> None:
     """Erase the person and all their biometrics. Their events stay, and name nobody."""
-    employees.erase_employee(site, actor, employee_id)
+    privacy.erase_employee(site, caller, employee_id)
 
 
 @router.post(
     "/{employee_id}/photos",
     status_code=201,
-    openapi_extra=documented(form_content(PhotosForm, _PHOTOS)),
+    openapi_extra=documented(form_content(MorePhotos, PHOTOS)),
 )
 async def add_photos(
-    request: Request, site: TheSite, actor: Admin, _: Queued, employee_id: str
-) -> EnrolmentOut:
+    request: Request, site: TheSite, caller: Enroller, _: Queued, employee_id: str
+) -> Enrolment:
     """Each photo must match those already enrolled."""
-    form, uploads = await read_form(request, PhotosForm, _PHOTOS)
-    photos, confirmed = uploads["photos"], form.confirm_lookalike
-    done = await run_in_threadpool(
-        enrolment.add_photos, site, actor, employee_id, photos, confirm_lookalike=confirmed
-    )
-    return EnrolmentOut.of(done.profile, verdicts=done.verdicts)
+    more, uploads = await read_form(request, MorePhotos, PHOTOS)
+    arguments = (site, caller, employee_id, more, uploads["photos"])
+    return await run_in_threadpool(enrolment.add_photos, *arguments)
+
+
+@router.put("/{employee_id}/photos", openapi_extra=documented(form_content(NewFace, PHOTOS)))
+async def replace_face(
+    request: Request, site: TheSite, caller: Admin, _: Queued, employee_id: str
+) -> Enrolment:
+    """Erase their face, if they have one, and enrol these photos instead."""
+    face, uploads = await read_form(request, NewFace, PHOTOS)
+    arguments = (site, caller, employee_id, face, uploads["photos"])
+    return await run_in_threadpool(enrolment.replace_face, *arguments)
 
 
 @router.delete("/{employee_id}/photos/{photo_id}", status_code=204)
-def delete_photo(site: TheSite, actor: Admin, employee_id: str, photo_id: str) -> None:
-    enrolment.delete_photo(site, actor, employee_id, photo_id)
+def delete_photo(site: TheSite, caller: Admin, employee_id: str, photo_id: str) -> None:
+    enrolment.delete_photo(site, caller, employee_id, photo_id)
 
 
 @router.delete("/{employee_id}/learned", status_code=204)
-def forget_learned(site: TheSite, actor: Admin, employee_id: str) -> None:
+def forget_learned(site: TheSite, caller: Admin, employee_id: str) -> None:
     """Undo all that the template has learned at doors."""
-    enrolment.forget_learned(site, actor, employee_id)
+    enrolment.forget_learned(site, caller, employee_id)
+
+
+@router.post("/{employee_id}/lost-badge")
+def report_badge_lost(site: TheSite, caller: Admin, employee_id: str) -> Profile:
+    """Their badge stops working, and is denied as `badge_lost`."""
+    return employees.report_badge_lost(site, caller, employee_id)
+
+
+@router.delete("/{employee_id}/lockout", status_code=204)
+def reset_lockout(site: TheSite, caller: Admin, employee_id: str) -> None:
+    employees.reset_lockout(site, caller, employee_id)
+
+
+@router.delete("/{employee_id}/consent", status_code=204)
+def withdraw_consent(site: TheSite, caller: Admin, employee_id: str) -> None:
+    """Erase their biometrics. They stay on the staff, and enter with badge and PIN."""
+    privacy.withdraw_consent(site, caller, employee_id)
+
+
+@router.get("/{employee_id}/export", response_class=Response)
+def export_employee(site: TheSite, caller: Admin, employee_id: str) -> Response:
+    """A zip of what is held about them."""
+    return download([pictures.export_employee(site, caller, employee_id)], "person.zip")

@@ -1,59 +1,61 @@
 """/v1/events"""
 
-from datetime import datetime
-from typing import Annotated, Literal, Self
+from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Header, Query, Response
 
-from app.api.access import Person
-from app.api.callers import Admin, TheSite
-from app.api.fields import Id, Input, Listing, Time
-from app.policy.outcomes import Decision
-from app.services import audit
+from app.api.callers import Auditor, BearerKey, TheSite
+from app.api.downloads import NO_STORE, download, live_events
+from app.api.lists import Listing, Paging
+from app.services import events, keys, pictures
+from app.services.events import Entry, EventFilter
 
 router = APIRouter(prefix="/v1/events", tags=["Events"])
+_Filter = Annotated[EventFilter, Query()]
 
 
-class EventQuery(Input):
-    kind: Literal["decision", "change", "all"] = "decision"
-    door_id: Id | None = None
-    employee_id: Id | None = None
-    decision: Decision | None = None
-    reason: Id | None = None
-    since: Time | None = None
-    until: Time | None = None
-    cursor: str | None = Field(None, max_length=1000)
-    limit: int = Field(100, ge=1, le=1000)
-
-
-class EventOut(BaseModel):
-    id: str
-    time: datetime
-    kind: Literal["decision", "change"]
-    actor: str = Field(description="The id of the key that asked.")
-    door_id: str | None
-    decision: Decision | None
-    reason: str
-    employee: Person | None = Field(description="The closest match, whatever the decision.")
-    probability: float | None
-    score: float | None
-    threshold: float | None
-    liveness: float | None
-    model_id: str | None
-    challenge_id: str | None
-
-    @classmethod
-    def of(cls, entry: audit.Entry) -> Self:
-        stored = {name: getattr(entry.event, name, None) for name in cls.model_fields}
-        return cls.model_validate(stored | {"employee": entry.employee}, from_attributes=True)
+class EventQuery(Paging, EventFilter):
+    pass
 
 
 @router.get("")
-def list_events(
-    site: TheSite, _: Admin, query: Annotated[EventQuery, Query()]
-) -> Listing[EventOut]:
+def list_events(site: TheSite, _: Auditor, query: Annotated[EventQuery, Query()]) -> Listing[Entry]:
     """The audit log, newest first."""
-    wanted = audit.EventFilter(**query.model_dump(exclude={"cursor", "limit"}))
-    page = audit.list_events(site, wanted, query.cursor, query.limit)
-    return Listing(items=[EventOut.of(entry) for entry in page.items], next=page.next)
+    return Listing(**vars(events.list_events(site, query, query.cursor, query.limit)))
+
+
+@router.get("/export", response_class=Response)
+def export_events(site: TheSite, _: Auditor, wanted: _Filter) -> Response:
+    """As CSV, oldest first."""
+    return download(events.as_csv(site, wanted), "events.csv")
+
+
+@router.get("/stream", response_class=Response)
+def stream_events(
+    site: TheSite,
+    _: Auditor,
+    key: BearerKey,
+    wanted: _Filter,
+    last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None,
+) -> Response:
+    """Server-sent events: from now, or from after the `number` in Last-Event-ID."""
+    after = events.newest_number(site) if last_event_id is None else last_event_id
+    check = partial(keys.authenticate, site, key)
+    return live_events(site, wanted, after, check, _as_json)
+
+
+def _as_json(entry: Entry) -> str:
+    return entry.model_dump_json(ensure_ascii=True)  # some Unicode characters count as line breaks
+
+
+@router.get("/{event_id}")
+def get_event(site: TheSite, _: Auditor, event_id: str) -> Entry:
+    return events.get_event(site, event_id)
+
+
+@router.get("/{event_id}/frame", response_class=Response)
+def get_frame(site: TheSite, caller: Auditor, event_id: str) -> Response:
+    """The JPEG behind a decision, if the site keeps frames. Looking at one is recorded."""
+    jpeg = pictures.kept_frame(site, caller, event_id)
+    return Response(jpeg, media_type="image/jpeg", headers=NO_STORE)

@@ -10,7 +10,7 @@ from app.services.errors import Invalid
 from app.services.uploads import Upload
 from ml.vision.decode import MAX_PHOTO_BYTES, photo_too_large
 
-_MAX_PARTS = 32
+_MAX_PARTS = 256
 
 
 @dataclass
@@ -23,7 +23,8 @@ class Part:
 class Parts:
     """Feed it a body in chunks."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, part_bytes: int) -> None:
+        self._part_bytes = part_bytes
         kind, options = parse_options_header(request.headers.get("content-type"))
         if kind.lower() != b"multipart/form-data" or not options.get(b"boundary"):
             raise Invalid("unsupported_media_type", "Send multipart/form-data, with its boundary.")
@@ -71,7 +72,10 @@ class Parts:
 
     def _append(self, data: bytes, start: int, end: int) -> None:
         part = self._parts[-1]
-        if len(part.data) + end - start > MAX_PHOTO_BYTES:
+        if len(part.data) + end - start > self._part_bytes:
+            if self._part_bytes != MAX_PHOTO_BYTES:
+                detail = f"{part.name[:40]}: it is over {self._part_bytes // 2**20} MB."
+                raise Invalid("body_too_large", detail)
             raise Upload(b"", part.name[:40]).refusal(photo_too_large())
         part.data += data[start:end]
 

@@ -1,6 +1,5 @@
 """Every error as an RFC 9457 problem document with a stable `code`."""
 
-from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -13,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from app.services import errors
 from app.services.errors import Invalid, Refusal
+from app.services.fields import invalid_fields
 
 _STATUS = {
     errors.Unauthenticated: 401,
@@ -20,6 +20,7 @@ _STATUS = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.Invalid: 422,
+    errors.TooMany: 429,
     errors.Busy: 503,
 }
 _STATUS_OF_CODE = {
@@ -43,24 +44,16 @@ class Problem(BaseModel):
     field: str | None = None
 
 
-def invalid_fields(faults: Sequence[Mapping[str, Any]]) -> Invalid:
-    """From pydantic's errors, without the input, which may be a photo."""
-    places = [[str(part)[:40] for part in fault["loc"]] for fault in faults[:5]]
-    names = [".".join(p[1:] if p[:1] in (["query"], ["header"], ["path"]) else p) for p in places]
-    names = [name or "body" for name in names]
-    messages = (fault["msg"].removeprefix("Value error, ") for fault in faults)
-    detail = "; ".join(f"{name}: {text}" for name, text in zip(names, messages, strict=False))
-    code = "bad_body" if faults[0]["type"] == "json_invalid" else "invalid_field"
-    return Invalid(code, detail, field=names[0].partition(".")[0])
-
-
 def _problem(status: int, code: str, detail: str, **extra: Any) -> JSONResponse:
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, **extra
     )
-    return JSONResponse(
-        body.model_dump(mode="json"), status, _HEADERS.get(status), "application/problem+json"
-    )
+    headers = {"Retry-After": str(extra["retry_after"])} if status == 429 else _HEADERS.get(status)
+    return JSONResponse(body.model_dump(mode="json"), status, headers, "application/problem+json")
+
+
+def status_of(refusal: Refusal) -> int:
+    return _STATUS_OF_CODE.get(refusal.code, _STATUS[type(refusal)])
 
 
 async def _handle(request: Request, error: Exception) -> JSONResponse:
@@ -69,8 +62,7 @@ async def _handle(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, ClientDisconnect):
         error = Invalid("bad_body", "The connection closed before the body ended.")
     if isinstance(error, Refusal):
-        status = _STATUS_OF_CODE.get(error.code, _STATUS[type(error)])
-        return _problem(status, error.code, str(error), **error.extra)
+        return _problem(status_of(error), error.code, str(error), **error.extra)
     if isinstance(error, HTTPException):
         response = _problem(
             error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail

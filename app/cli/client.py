@@ -14,7 +14,7 @@ from ml.folders import list_photos
 from ml.types import InputError, PhotoError
 from ml.vision.decode import read_photo
 
-_LOCAL = "http://127.0.0.1:8000"
+LOCAL = "http://127.0.0.1:8000"
 Url = Annotated[str, Option(envvar="POSTERN_URL", help="The server.")]
 Key = Annotated[
     str | None,
@@ -80,7 +80,7 @@ def enroll(
     confirm_lookalike: Annotated[
         bool, Option("--confirm-lookalike", help="Enrol a face that resembles another's.")
     ] = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Enrol an employee."""
@@ -104,7 +104,7 @@ def knock(
     frames: Annotated[list[Path], Argument(help="1 to 5 frames of one attempt.")],
     badge: str | None = None,
     as_json: AsJson = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Send a photo as a door would. Exits 0 for a grant, and 1 for any other decision."""
@@ -114,7 +114,7 @@ def knock(
     raise typer.Exit(reply["decision"] != "grant")
 
 
-def calibration(as_json: AsJson = False, url: Url = _LOCAL, key: Key = None) -> None:
+def calibration(as_json: AsJson = False, url: Url = LOCAL, key: Key = None) -> None:
     """Each door's estimated shares of strangers admitted and of staff not granted."""
     reply = call(url, key, "GET", "/v1/calibration")
     if as_json or not reply["items"]:

@@ -15,7 +15,10 @@ import httpx
 from ml.types import InputError
 
 # These would lead a throwaway server to a real site's data.
-_SITE_SETTINGS = ("POSTERN_DATABASE_URL", "POSTERN_ENCRYPTION_KEY_FILE", "POSTERN_ADMIN_KEY")
+_SITE_SETTINGS = [
+    f"POSTERN_{name}"
+    for name in ("DATABASE_URL", "ENCRYPTION_KEY_FILE", "ADMIN_KEY", "CHECKPOINT_FILE")
+]
 
 
 @dataclass(frozen=True)

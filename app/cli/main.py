@@ -1,10 +1,12 @@
 """The command line's entry point."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from app.cli import client, demo, evaluate, serve, train, verify
+from app.cli import client, demo, door, evaluate, host, serve, train, verify
+from app.services.errors import Refusal
 from ml.types import InputError
 
 
@@ -17,18 +19,26 @@ def build_cli() -> typer.Typer:
     )
     for command in (
         *(serve.serve, demo.demo, client.enroll, client.knock, client.calibration),
-        *(verify.verify, train.train, evaluate.evaluate),
+        *(door.door, verify.verify, train.train, evaluate.evaluate),
     ):
         cli.command()(command)
-    model = typer.Typer(help="The site's model.", no_args_is_help=True)
-    model.command()(serve.use)
-    cli.add_typer(model, name="model")
+    cli.command("import")(host.import_people)
+    keys = {"list": host.list_keys, "recover": host.recover}
+    groups: dict[str, tuple[str, dict[str, Callable[..., None]]]] = {
+        "model": ("The site's model.", {"use": host.use}),
+        "keys": ("The site's keys.", {**keys, "rotate-encryption": host.rotate_encryption}),
+        "audit": ("The audit log.", {"verify": host.verify_audit}),
+    }
+    for name, (text, commands) in groups.items():
+        cli.add_typer(group := typer.Typer(help=text, no_args_is_help=True), name=name)
+        for word, action in commands.items():
+            group.command(word)(action)
     return cli
 
 
 def main() -> None:
     try:
         build_cli()(prog_name="postern")
-    except (InputError, OSError) as error:
+    except (InputError, Refusal, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)

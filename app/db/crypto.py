@@ -38,6 +38,9 @@ class Cipher:
     def new_wrapped_key(self, owner: str) -> bytes:
         return self.seal(os.urandom(32), "key", owner)
 
+    def rewrap(self, wrapped: bytes, owner: str, under: "Cipher") -> bytes:
+        return under.seal(self.open(wrapped, "key", owner), "key", owner)
+
     def unwrap(self, wrapped: bytes, owner: str) -> "Cipher":
         return Cipher(self.open(wrapped, "key", owner))
 

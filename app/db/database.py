@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from alembic import command
@@ -18,7 +18,9 @@ _PRAGMAS = (
     "synchronous = FULL",
     "foreign_keys = ON",
     "secure_delete = ON",
+    "temp_store = MEMORY",
 )
+_PERSONAL_TABLES = ("employees", "lost_badges")
 
 
 class Database:
@@ -42,11 +44,28 @@ class Database:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
 
-    def scrub(self) -> None:
-        """Empty SQLite's log, which still holds the pages of deleted rows."""
-        if self._is_sqlite:
-            with self._writer, self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self) -> bool:
+        """Leave nothing of deleted rows in SQLite's files. False if a reader is in the way.
+
+        secure_delete misses the stale copies that rebalancing leaves in a page's unused space,
+        so the tables with names and wrapped keys are written afresh.
+        """
+        if not self._is_sqlite:
+            return True
+        with self._writer, closing(self.engine.raw_connection()) as pooled:
+            pooled.detach()  # it will have foreign keys off
+            cursor = pooled.cursor()
+            for statement in ("PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"):
+                cursor.execute(statement)
+            for table in _PERSONAL_TABLES:
+                cursor.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+                cursor.execute(f"DELETE FROM {table}")
+                cursor.execute(f"INSERT INTO {table} SELECT * FROM kept")
+                cursor.execute("DROP TABLE kept")
+            pooled.commit()
+            cursor.execute("PRAGMA busy_timeout = 250")  # doors wait meanwhile
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return cursor.fetchall()[0][0] == 0
 
     def migrate(self) -> None:
         packaged, config = _APP / "migrations", Config()

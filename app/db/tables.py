@@ -2,9 +2,9 @@
 
 import uuid
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from sqlalchemy import DateTime, Dialect, ForeignKey, Index, MetaData, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, MetaData, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -26,7 +26,7 @@ class _UtcTime(TypeDecorator[datetime]):
 
 
 class Base(DeclarativeBase):
-    type_annotation_map = {datetime: _UtcTime}
+    type_annotation_map = {datetime: _UtcTime, list[Any]: JSON, dict[str, Any]: JSON}
     metadata = MetaData(
         naming_convention={
             "pk": "pk_%(table_name)s",
@@ -53,9 +53,18 @@ class SiteState(Base):
     __tablename__ = "site"
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     wrapped_secret: Mapped[bytes]
-    revision: Mapped[int]  # of the gallery
+    revision: Mapped[int]  # of the gallery, and of who is admitted where
     model_checksum: Mapped[str]
     model_file: Mapped[bytes | None] = mapped_column(deferred=True)  # None for the shipped model
+    lockdown: Mapped[bool] = mapped_column(default=False)
+    privacy: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    seeded_admin_digest: Mapped[str | None]  # of POSTERN_ADMIN_KEY, when it was last taken up
+    # The audit chain's two ends: after its newest event, and after the last one purged.
+    head_number: Mapped[int] = mapped_column(default=0)
+    head_link: Mapped[str] = mapped_column(default="")
+    anchor_number: Mapped[int] = mapped_column(default=0)
+    anchor_link: Mapped[str] = mapped_column(default="")
+    needs_scrub: Mapped[bool] = mapped_column(default=False)
 
 
 class Employee(Base):
@@ -64,13 +73,52 @@ class Employee(Base):
     id: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
     badge: Mapped[str | None] = mapped_column(unique=True)
-    consented_at: Mapped[datetime]
+    pin_hash: Mapped[str | None]
+    consented_at: Mapped[datetime | None]  # None exactly when no face is stored
+    consent_version: Mapped[str | None]
+    withdrawn_at: Mapped[datetime | None]
+    suspended: Mapped[bool] = mapped_column(default=False)
+    valid_from: Mapped[str | None]  # ISO text, because a date is read in each door's own zone
+    valid_until: Mapped[str | None]
+    last_granted_at: Mapped[datetime | None]
+    failures: Mapped[int] = mapped_column(default=0)
+    last_failure_at: Mapped[datetime | None]
+    face_locked: Mapped[bool] = mapped_column(default=False)
     wrapped_key: Mapped[bytes]
     revision: Mapped[int] = mapped_column(index=True)  # the gallery's, when the template changed
     struggle: Mapped[float] = mapped_column(default=0)  # running share of weak matches
     photos: Mapped[list["Photo"]] = relationship(
         order_by="Photo.number", cascade="all, delete-orphan", passive_deletes=True
     )
+    memberships: Mapped[list["Membership"]] = relationship(
+        order_by="Membership.group_id", cascade="all, delete-orphan", passive_deletes=True
+    )
+
+
+class Group(Base):
+    __tablename__ = "groups"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+
+
+class Membership(Base):
+    __tablename__ = "memberships"
+    employee_uid: Mapped[str] = mapped_column(_belongs_to("employees.uid"), primary_key=True)
+    group_id: Mapped[str] = mapped_column(_belongs_to("groups.id"), primary_key=True, index=True)
+
+
+class Schedule(Base):
+    __tablename__ = "schedules"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    periods: Mapped[list[Any]]
+    holidays: Mapped[list[Any]]
+
+
+class LostBadge(Base):
+    __tablename__ = "lost_badges"
+    badge: Mapped[str] = mapped_column(primary_key=True)
+    employee_uid: Mapped[OfEmployee]
 
 
 class Erasure(Base):
@@ -118,16 +166,40 @@ class Door(Base):
     false_accept_rate: Mapped[float]
     liveness: Mapped[str]
     learn_templates: Mapped[bool]
+    lockout: Mapped[bool]
+    time_zone: Mapped[str]
+    rules: Mapped[list[Any]]
+    lockdown: Mapped[bool] = mapped_column(default=False)
     frames_revision: Mapped[int] = mapped_column(default=0)
+    stranger_times: Mapped[list[Any]] = mapped_column(default=list)
+    last_heartbeat_at: Mapped[datetime | None]
+    waiting_grant: Mapped[str | None]  # an event that the controller has yet to collect
 
 
 class Key(Base):
     __tablename__ = "keys"
     uid: Mapped[Uid]
     digest: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
     role: Mapped[str]
     door_uid: Mapped[str | None] = mapped_column(_belongs_to("doors.uid"), index=True)
     created_at: Mapped[datetime]
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+
+class Receiver(Base):
+    """A webhook or a broker. Its outbox is the audit log past `delivered_through`."""
+
+    __tablename__ = "receivers"
+    uid: Mapped[Uid]
+    sealed_url: Mapped[bytes]  # it may hold a password
+    sealed_secret: Mapped[bytes]
+    wants: Mapped[dict[str, Any]]
+    delivered_through: Mapped[int]
+    failures: Mapped[int] = mapped_column(default=0)
+    last_error: Mapped[str | None]
+    next_attempt_at: Mapped[datetime]
 
 
 class ConfirmedFrame(Base):
@@ -153,7 +225,7 @@ class GrantedFrame(Base):
 
 
 class Challenge(Base):
-    """A face that waits a few seconds for its badge."""
+    """A face that waits a few seconds for its badge, or a badge for its PIN."""
 
     __tablename__ = "challenges"
     event_id: Mapped[str] = mapped_column(primary_key=True)
@@ -161,7 +233,17 @@ class Challenge(Base):
     employee_uid: Mapped[str | None] = mapped_column(_belongs_to("employees.uid"), index=True)
     expires_at: Mapped[datetime]
     is_answered: Mapped[bool] = mapped_column(default=False)
-    sealed: Mapped[bytes]
+    sealed: Mapped[bytes | None]
+
+
+class KeptFrame(Base):
+    """The picture behind a decision, at a site that keeps them."""
+
+    __tablename__ = "kept_frames"
+    event_id: Mapped[str] = mapped_column(primary_key=True)
+    employee_uid: Mapped[str | None] = mapped_column(_belongs_to("employees.uid"), index=True)
+    seen_at: Mapped[datetime] = mapped_column(index=True)
+    sealed: Mapped[bytes] = mapped_column(deferred=True)
 
 
 class Event(Base):
@@ -169,8 +251,8 @@ class Event(Base):
 
     __tablename__ = "events"
     __table_args__ = (Index(None, "door_id", "number"), Index(None, "employee_uid", "number"))
-    number: Mapped[int] = mapped_column(primary_key=True)
-    id: Mapped[str] = mapped_column(unique=True, default=new_uid)
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    id: Mapped[str] = mapped_column(unique=True)
     time: Mapped[datetime] = mapped_column(index=True)
     kind: Mapped[str]
     reason: Mapped[str]
@@ -186,3 +268,5 @@ class Event(Base):
     challenge_id: Mapped[str | None]
     request_key: Mapped[str | None] = mapped_column(index=True)
     request_digest: Mapped[str | None]
+    details: Mapped[dict[str, Any]]
+    mac: Mapped[str]

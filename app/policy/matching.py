@@ -1,5 +1,6 @@
 """From a probe and the gallery to an outcome, at the risk that a door accepts."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 from app.policy import outcomes
@@ -24,6 +25,8 @@ class Match:
     score: float | None = None
     threshold: float | None = None
     belief: Belief | None = None
+    samples: tuple[float, ...] = ()  # the score under each weight sample
+    rule: tuple[str, str | None] | None = None
 
 
 def face_threshold(tail: StrangerTail, false_accept_rate: float, people: int) -> float:
@@ -36,14 +39,23 @@ def shows_one_person(frames: Floats, scorer: Scorer, tail: StrangerTail) -> bool
     )
 
 
-def identify(probe: Templates, gallery: Gallery, tail: StrangerTail, rate: float) -> Match:
-    """A face alone, against everyone."""
+def identify(
+    probe: Templates,
+    gallery: Gallery,
+    tail: StrangerTail,
+    rate: float,
+    admitted: Set[str] | None = None,
+) -> Match:
+    """A face alone, against everyone. Only the `admitted` (None for all) use up the door's rate."""
     if not len(gallery):
         return Match(outcomes.NO_MATCH, belief=Belief.impossible(probe.samples.shape[1]))
-    found, threshold = gallery.search(probe), face_threshold(tail, rate, len(gallery))
+    found, against_all = gallery.search(probe), face_threshold(tail, rate, len(gallery))
+    threshold = against_all
+    if admitted and found.people[0] in admitted:
+        threshold = face_threshold(tail, rate, len(admitted))
     centres, low = found.scores.mean(axis=0), cautious(found.scores)[0]
     if low >= threshold:
-        fits_another = (centres[1:] >= threshold).any()
+        fits_another = (centres[1:] >= against_all).any()
         outcome = outcomes.LOOKALIKE if fits_another else outcomes.MATCHED
     elif _high(found) >= threshold or low >= tail.threshold(ONE_TO_ONE_RATE):
         outcome = outcomes.UNCERTAIN
@@ -73,4 +85,5 @@ def _explained(
 ) -> Match:
     log_odds = identification_log_odds(tail.log_likelihood_ratio(found.scores), 0, people)
     score = float(cautious(found.scores)[0])
-    return Match(outcome, found.people[0], score, threshold, belief(log_odds))
+    samples = tuple(found.scores[:, 0].tolist())
+    return Match(outcome, found.people[0], score, threshold, belief(log_odds), samples)

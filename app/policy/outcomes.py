@@ -17,10 +17,13 @@ class Outcome(NamedTuple):
 
 
 MATCHED = Outcome(Decision.GRANT, "matched")
+BADGE_AND_PIN = Outcome(Decision.GRANT, "badge_and_pin")
+REMOTE_UNLOCK = Outcome(Decision.GRANT, "remote_unlock")
 
 UNCERTAIN = Outcome(Decision.CHALLENGE, "uncertain")
 LOOKALIKE = Outcome(Decision.CHALLENGE, "lookalike")
 BADGE_REQUIRED = Outcome(Decision.CHALLENGE, "badge_required")
+PIN_REQUIRED = Outcome(Decision.CHALLENGE, "pin_required")
 
 # A frame's own faults are retries too, under the codes of ml.vision.quality.
 INCONCLUSIVE = Outcome(Decision.RETRY, "inconclusive")
@@ -36,3 +39,17 @@ FACE_REQUIRED = Outcome(Decision.DENY, "face_required")
 CHALLENGE_CLOSED = Outcome(Decision.DENY, "challenge_closed")
 SPOOF = Outcome(Decision.DENY, "spoof")
 LIVENESS_UNAVAILABLE = Outcome(Decision.DENY, "liveness_unavailable")
+
+BADGE_LOST = Outcome(Decision.DENY, "badge_lost")
+WRONG_PIN = Outcome(Decision.DENY, "wrong_pin")
+PIN_NOT_SET = Outcome(Decision.DENY, "pin_not_set")
+BADGE_DELAYED = Outcome(Decision.DENY, "badge_delayed")
+FACE_LOCKED = Outcome(Decision.DENY, "face_locked")
+LOCKED_OUT = Outcome(Decision.DENY, "locked_out")
+
+LOCKDOWN = Outcome(Decision.DENY, "lockdown")
+SUSPENDED = Outcome(Decision.DENY, "suspended")
+NOT_YET_VALID = Outcome(Decision.DENY, "not_yet_valid")
+EXPIRED = Outcome(Decision.DENY, "expired")
+NOT_ALLOWED = Outcome(Decision.DENY, "not_allowed")
+OUTSIDE_SCHEDULE = Outcome(Decision.DENY, "outside_schedule")

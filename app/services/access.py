@@ -1,33 +1,37 @@
 """A door asks; Postern decides, commits the audit row, and only then answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import partial
 
-from sqlalchemy import select
-
-from app.db.tables import Door, Employee, Event, Lookalike, new_uid
+from app.db.tables import Challenge, Door, Employee, Event, SiteState
 from app.policy import outcomes
-from app.policy.doors import LivenessMode, Mode
-from app.policy.frames import check_age, check_liveness
-from app.policy.matching import Match, identify, shows_one_person, verify
+from app.policy.doors import LivenessMode
+from app.policy.frames import check_age
+from app.policy.matching import Match
 from app.policy.outcomes import Decision, Outcome
-from app.services import challenges, learning, repeats
-from app.services.doors import find_door, get_door
+from app.policy.roles import Caller
+from app.services import audit, challenges, learning, pictures, pins, repeats
+from app.services.doors import find_door
+from app.services.failures import count_attempt
+from app.services.judging import Shown, TriedPin, badge_holder, goes_by_pin, judge
 from app.services.memory import Memory
+from app.services.privacy import privacy_of
 from app.services.repeats import RequestIdentity
 from app.services.sighting import Sighting, observe
 from app.services.site import Site, Transaction
 from app.services.uploads import Upload
-from ml.matching.fusion import fuse
 from ml.matching.uncertainty import Belief
 
 
 @dataclass(frozen=True)
 class Attempt:
-    frames: list[Upload]
+    frames: list[Upload] = field(default_factory=list)
     badge: str | None = None
+    pin: str | None = field(default=None, repr=False)
     captured_at: datetime | None = None
     idempotency_key: str | None = None
+    forward: bool = False  # the asker has no lock, so the door's controller collects a grant
 
 
 @dataclass(frozen=True)
@@ -40,43 +44,74 @@ class Answer:
 
 @dataclass(frozen=True)
 class _Case:
-    actor: str
+    caller: Caller
     door: Door
-    seen: Sighting | Outcome  # an outcome where there is no face to judge
-    badge: str | None
+    shown: Shown
     request: RequestIdentity | None
     repeat: Event | None
+    forward: bool
     challenge_id: str | None = None
+    picture: bytes | None = None
 
 
-def request_access(site: Site, actor: str, door_id: str, attempt: Attempt) -> Answer:
-    fields = repr((attempt.badge, attempt.captured_at)).encode()
-    frames = (frame.data for frame in attempt.frames)
-    request = repeats.identify_request(site, attempt.idempotency_key, fields, *frames)
+def request_access(site: Site, caller: Caller, door_id: str, attempt: Attempt) -> Answer:
+    request = _identify(site, attempt)
+    with site.database.reading() as db:
+        door, holder = find_door(db, door_id), badge_holder(db, attempt.badge)
+        keeps_frames = privacy_of(db.get_one(SiteState, 1)).frame_days > 0
+    if holder and goes_by_pin(door, holder):  # nobody who declined has their face looked at
+        attempt = replace(attempt, frames=[])
+    pin, picture = _try_pin(site, holder, attempt.pin), None
+    if keeps_frames and attempt.frames:
+        picture = site.look(partial(pictures.small_copy, attempt.frames[0]))
 
     def decide(memory: Memory) -> Answer:
-        seen = _look(site, memory, get_door(site, door_id), attempt)
+        shown = Shown(_look(site, memory, door, attempt), attempt.badge, pin)
         with site.transaction(memory) as tx:
-            door = find_door(tx.db, door_id)
-            repeat = repeats.earlier_answer(tx, door, request)
-            return _settle(site, tx, _Case(actor, door, seen, attempt.badge, request, repeat))
+            current = find_door(tx.db, door_id)
+            repeat = repeats.earlier_answer(tx, current, request)
+            case = _Case(caller, current, shown, request, repeat, attempt.forward, None, picture)
+            return _settle(site, tx, case)
 
     return site.with_model(decide)
 
 
 def answer_challenge(
-    site: Site, actor: str, door_id: str, event_id: str, badge: str, idempotency_key: str | None
+    site: Site, caller: Caller, door_id: str, event_id: str, attempt: Attempt
 ) -> Answer:
-    request = repeats.identify_request(site, idempotency_key, event_id.encode(), badge.encode())
+    request = _identify(site, attempt, event_id)
+    with site.database.reading() as db:
+        claimed, waiting = badge_holder(db, attempt.badge), db.get(Challenge, event_id)
+        if not attempt.badge and waiting and waiting.employee_uid:
+            claimed = db.get(Employee, waiting.employee_uid)
+    pin = _try_pin(site, claimed, attempt.pin)
 
     def decide(tx: Transaction) -> Answer:
         door = find_door(tx.db, door_id)
         repeat = repeats.earlier_answer(tx, door, request)
-        face = challenges.take_challenge(site, tx, door, event_id, is_repeat=repeat is not None)
-        seen = face or outcomes.CHALLENGE_CLOSED
-        return _settle(site, tx, _Case(actor, door, seen, badge, request, repeat, event_id))
+        challenge = challenges.take_challenge(tx, door, event_id, is_repeat=repeat is not None)
+        if challenge is None:
+            shown = Shown(outcomes.CHALLENGE_CLOSED, attempt.badge, pin)
+        elif face := challenges.challenged_face(tx, challenge):
+            shown = Shown(face, attempt.badge, pin, challenge.employee_uid)
+        else:  # it was their badge that was challenged
+            badge = attempt.badge or tx.db.get_one(Employee, challenge.employee_uid).badge
+            shown = Shown(outcomes.FACE_REQUIRED, badge, pin)
+        case = _Case(caller, door, shown, request, repeat, attempt.forward, event_id)
+        return _settle(site, tx, case)
 
     return site.in_transaction(decide)
+
+
+def _identify(site: Site, attempt: Attempt, challenge_id: str = "") -> RequestIdentity | None:
+    fields = repr((challenge_id, attempt.badge, attempt.pin, attempt.captured_at)).encode()
+    frames = (frame.data for frame in attempt.frames)
+    return repeats.identify_request(site, attempt.idempotency_key, fields, *frames)
+
+
+def _try_pin(site: Site, who: Employee | None, pin: str | None) -> TriedPin | None:
+    stored = who.pin_hash if who else None
+    return TriedPin(stored if stored and pins.matches(site, stored, pin) else None) if pin else None
 
 
 def _look(site: Site, memory: Memory, door: Door, attempt: Attempt) -> Sighting | Outcome:
@@ -90,59 +125,40 @@ def _look(site: Site, memory: Memory, door: Door, attempt: Attempt) -> Sighting 
 
 
 def _settle(site: Site, tx: Transaction, case: _Case) -> Answer:
-    match = _judge(site, tx, case.door, case.seen, case.badge)
+    match = judge(site, tx, case.door, case.shown)
     employee = tx.db.get_one(Employee, match.person) if match.person else None
+    # No score means that the face played no part.
+    face = case.shown.face if isinstance(case.shown.face, Sighting) else None
+    face = None if employee and match.score is None else face
     may_open = match.outcome.decision in (Decision.GRANT, Decision.CHALLENGE)
-    if employee and may_open and isinstance(case.seen, Sighting):
-        is_old = repeats.was_granted(site, tx, employee, case.seen.fingerprints, case.repeat)
+    if employee and face and may_open:
+        is_old = repeats.was_granted(site, tx, employee, face.fingerprints, case.repeat)
         match = replace(match, outcome=outcomes.REPEATED_FRAME) if is_old else match
 
+    is_grant = match.outcome.decision is Decision.GRANT
     event, said = case.repeat, (*match.outcome, match.person)
     if not event or (event.decision, event.reason, event.employee_uid) != said:
-        event = _record(tx, case, match)
-        _follow_up(site, tx, case, match, employee, event)
-    is_grant = match.outcome.decision is Decision.GRANT
+        event = _record(tx, case, match, face)
+        count_attempt(tx, case.caller, case.door, case.shown, match)
+        if match.outcome.decision is Decision.CHALLENGE:
+            challenges.open_challenge(tx, case.door, event, face)
+        elif is_grant and employee:
+            _after_grant(site, tx, case, employee, event, face)
     return Answer(match.outcome, event.id, employee if is_grant else None, match.belief)
 
 
-def _judge(
-    site: Site, tx: Transaction, door: Door, seen: Sighting | Outcome, badge: str | None
-) -> Match:
-    is_enforced = door.liveness == LivenessMode.ENFORCE
-    if is_enforced and not site.liveness:
-        return Match(outcomes.LIVENESS_UNAVAILABLE)
-    if not isinstance(seen, Sighting):
-        return Match(seen)
-    match = _match(tx, door, seen, badge)
-    if is_enforced and (doubt := check_liveness(seen.liveness)):
-        return replace(match, outcome=doubt)
-    return match
-
-
-def _match(tx: Transaction, door: Door, seen: Sighting, badge: str | None) -> Match:
-    gallery, scorer, tail = tx.memory.gallery, tx.memory.model.scorer, tx.memory.tail(tx.db, door)
-    if not shows_one_person(seen.embeddings, scorer, tail):
-        return Match(outcomes.MIXED_FRAMES)
-    probe = fuse(seen.embeddings, scorer)
-    if badge:
-        if owner := tx.db.scalar(select(Employee.uid).where(Employee.badge == badge)):
-            return verify(probe, gallery, tail, door.false_accept_rate, owner)
-        return Match(outcomes.UNKNOWN_BADGE, belief=Belief.impossible(probe.samples.shape[1]))
-    match = identify(probe, gallery, tail, door.false_accept_rate)
-    if door.mode == Mode.BADGE_AND_FACE:
-        return replace(match, outcome=outcomes.BADGE_REQUIRED)
-    twins = select(Lookalike.other_uid).where(Lookalike.employee_uid == match.person)
-    if match.outcome == outcomes.MATCHED and tx.db.scalar(twins):
-        return replace(match, outcome=outcomes.LOOKALIKE)
-    return match
-
-
-def _record(tx: Transaction, case: _Case, match: Match) -> Event:
+def _record(tx: Transaction, case: _Case, match: Match, face: Sighting | None) -> Event:
+    shown = {"face": face, "badge": case.shown.badge, "pin": case.shown.pin}
+    details: dict[str, object] = {"shown": [name for name, value in shown.items() if value]}
+    if match.samples:
+        details["samples"] = [round(score, 4) for score in match.samples]
+    if face and face.quality:
+        details["quality"] = {k: round(float(v), 2) for k, v in asdict(face.quality).items()}
+    if match.rule:
+        details["rule"] = {"group": match.rule[0], "schedule": match.rule[1]}
     event = Event(
-        id=new_uid(),
-        time=tx.now,
         kind="decision",
-        actor=case.actor,
+        actor=case.caller.id,
         door_id=case.door.id,
         decision=match.outcome.decision,
         reason=match.outcome.reason,
@@ -151,27 +167,29 @@ def _record(tx: Transaction, case: _Case, match: Match) -> Event:
         score=match.score,
         threshold=match.threshold,
         probability=match.belief and match.belief.probability,
-        liveness=min(case.seen.liveness, default=None) if isinstance(case.seen, Sighting) else None,
+        liveness=min(face.liveness, default=None) if face else None,
         challenge_id=case.challenge_id,
+        details=details,
     )
     if case.request and not case.repeat:  # repeating never extends the window
         event.request_key, event.request_digest = case.request.key, case.request.digest
-    tx.db.add(event)
+    audit.append(tx, event)
+    if case.picture:
+        pictures.keep_frame(tx, event, case.picture)
     return event
 
 
-def _follow_up(
-    site: Site, tx: Transaction, case: _Case, match: Match, employee: Employee | None, event: Event
+def _after_grant(
+    site: Site, tx: Transaction, case: _Case, who: Employee, event: Event, face: Sighting | None
 ) -> None:
-    door, seen = case.door, case.seen
-    if not isinstance(seen, Sighting):
+    door, who.last_granted_at = case.door, tx.now
+    if case.forward:
+        door.waiting_grant = event.id
+    if face is None or event.score is None:
         return
-    if match.outcome.decision is Decision.CHALLENGE:
-        challenges.open_challenge(site, tx, door, event, seen)
-    elif match.outcome.decision is Decision.GRANT and employee and match.score is not None:
-        repeats.remember_granted(site, tx, employee, seen.fingerprints, event)
-        learning.note_strength(tx, employee, match.score, tx.memory.tail(tx.db, door))
-        if case.badge:
-            # Adapt first: it reads the calibration, which must not see uncommitted frames.
-            learning.adapt_template(site, tx, door, employee, seen, case.actor)
-            learning.keep_confirmed_frame(site, tx, door, employee, seen)
+    repeats.remember_granted(site, tx, who, face.fingerprints, event)
+    learning.note_strength(tx, who, event.score, tx.memory.tail(tx.db, door))
+    if case.shown.badge:
+        # Adapt first: it reads the calibration, which must not see uncommitted frames.
+        learning.adapt_template(site, tx, door, who, face, case.caller)
+        learning.keep_confirmed_frame(site, tx, door, who, face)

@@ -1,72 +1,75 @@
-"""The audit log: decisions, and changes to people, doors and the model."""
+"""Writing the audit log as a keyed chain.
 
-from dataclasses import dataclass
+An event's `mac` covers its fields and the link that the event before it left. Links are never
+stored beside events, so without the site's secret nobody can rejoin the chain, or end it early.
+"""
+
+import json
 from datetime import datetime
-from typing import Literal
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import delete, func, select
 
-from app.db.tables import Employee, Event
-from app.policy.outcomes import Decision
-from app.services.paging import Page, page_of, read_cursor
-from app.services.site import Site
+from app.db.crypto import Cipher
+from app.db.tables import Employee, Event, new_uid
+from app.policy.roles import HOST, Caller
+from app.services.site import Write
 
-
-@dataclass(frozen=True)
-class EventFilter:
-    kind: Literal["decision", "change", "all"] = "decision"
-    door_id: str | None = None
-    employee_id: str | None = None
-    decision: Decision | None = None
-    reason: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+PURGED = "audit_purged"
+_PURGE_BATCH = 20_000  # doors wait while a batch is deleted
+_COVERED = [column.name for column in Event.__table__.columns if column.name != "mac"]
 
 
-@dataclass(frozen=True)
-class Entry:
-    event: Event
-    employee: Employee | None
+def append(write: Write, event: Event) -> Event:
+    state = write.state
+    event.id, event.number, event.time = new_uid(), state.head_number + 1, write.now
+    event.mac = mac_of(write.secret, state.head_link, event)
+    state.head_number, state.head_link = event.number, link_after(write.secret, event.mac)
+    write.db.add(event)
+    return event
 
 
 def record_change(
-    db: Session,
-    now: datetime,
-    actor: str,
+    write: Write,
+    caller: Caller,
     what: str,
     *,
-    employee_uid: str | None = None,
+    employee: Employee | None = None,
     door_id: str | None = None,
-) -> None:
-    event = Event(time=now, kind="change", reason=what, actor=actor)
-    event.employee_uid, event.door_id = employee_uid, door_id
-    db.add(event)
+    **details: object,
+) -> Event:
+    """`details` outlive an erasure, so they must not name anyone."""
+    event = Event(kind="change", reason=what, actor=caller.id, door_id=door_id, details=details)
+    event.employee_uid = employee.uid if employee else None
+    return append(write, event)
 
 
-def list_events(site: Site, wanted: EventFilter, cursor: str | None, limit: int) -> Page[Entry]:
-    """Newest first."""
-    query = select(Event, Employee).outerjoin(Employee, Employee.uid == Event.employee_uid)
-    equal = (
-        (Event.kind, None if wanted.kind == "all" else wanted.kind),
-        (Event.door_id, wanted.door_id),
-        (Employee.id, wanted.employee_id),
-        (Event.decision, wanted.decision),
-        (Event.reason, wanted.reason),
-    )
-    query = query.where(*(column == value for column, value in equal if value is not None))
-    if wanted.since:
-        query = query.where(Event.time >= wanted.since)
-    if wanted.until:
-        query = query.where(Event.time < wanted.until)
-    if cursor:
-        query = query.where(Event.number < read_cursor(cursor, _event_number))
-    with site.database.reading() as db:
-        rows = db.execute(query.order_by(Event.number.desc()).limit(limit + 1))
-        return page_of([Entry(*row) for row in rows], limit, lambda entry: entry.event.number)
+def purge(write: Write, before: datetime) -> bool:
+    """Delete a batch of the oldest events. False once none is older than `before`."""
+    state = write.state
+    batch = Event.number <= state.anchor_number + _PURGE_BATCH
+    # By the first to keep, not the last to go: a clock that was once wrong must not take more.
+    kept = write.db.scalar(select(func.min(Event.number)).where(batch, Event.time >= before))
+    through = kept - 1 if kept else min(state.anchor_number + _PURGE_BATCH, state.head_number)
+    if through <= state.anchor_number or not (last := write.db.get(Event, through)):
+        return False
+    state.anchor_number, state.anchor_link = through, link_after(write.secret, last.mac)
+    write.db.execute(delete(Event).where(Event.number <= through))
+    record_change(write, HOST, PURGED, through=through)
+    return True
 
 
-def _event_number(text: str) -> int:
-    if not 0 <= int(text) < 2**63:
-        raise ValueError(text)
-    return int(text)
+def mac_of(secret: Cipher, link: str, event: Event) -> str:
+    """Empty fields are left out, so that a later release can add columns."""
+    fields = {name: getattr(event, name) for name in _COVERED}
+    canonical = {name: _canonical(value) for name, value in fields.items() if value is not None}
+    return secret.digest(b"event", link.encode(), json.dumps(canonical, sort_keys=True).encode())
+
+
+def link_after(secret: Cipher, mac: str) -> str:
+    return secret.digest(b"link", mac.encode())
+
+
+def _canonical(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.timestamp()
+    return value + 0.0 if isinstance(value, float) else value  # SQLite drops the sign of -0.0

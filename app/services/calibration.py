@@ -52,7 +52,8 @@ def _report(site: Site, door_uid: str, tx: Transaction) -> DoorCalibration | Non
     if (door := tx.db.get(Door, door_uid)) is None:
         return None
     tail, frames = tx.memory.tail(tx.db, door), tx.memory.frames(tx.db, door)
-    people = len(tx.memory.gallery)
+    admitted, enrolled = tx.memory.admitted(tx.db, door), len(tx.memory.gallery)
+    people = enrolled if admitted is None else len(admitted)
     compared = max(people, 1) if door.mode == Mode.FACE else 1
     threshold = face_threshold(tail, door.false_accept_rate, compared)
     expected, low, high = (1 - (1 - rate) ** compared for rate in tail.false_match_rate(threshold))
@@ -67,7 +68,7 @@ def _report(site: Site, door_uid: str, tx: Transaction) -> DoorCalibration | Non
         threshold=threshold,
         stranger_rate=Rate(expected, (min(low, expected), max(high, expected))),
         refusal_rate=refusals,
-        warnings=_warnings(door, people, refusals) + warnings_for(site, door),
+        warnings=_warnings(door, enrolled, refusals) + warnings_for(site, door),
     )
 
 

@@ -1,4 +1,4 @@
-"""Faces that wait for a badge."""
+"""Faces that wait for a badge or a PIN, and badges that wait for their PIN."""
 
 from datetime import timedelta
 
@@ -8,22 +8,24 @@ from sqlalchemy.orm import Session
 from app.db.tables import Challenge, Door, Event
 from app.services.errors import NotFound
 from app.services.sighting import Sighting
-from app.services.site import Site, Transaction
+from app.services.site import Transaction
 
 CHALLENGE_WINDOW = timedelta(seconds=20)
 
 
-def open_challenge(site: Site, tx: Transaction, door: Door, event: Event, seen: Sighting) -> None:
+def open_challenge(tx: Transaction, door: Door, event: Event, face: Sighting | None) -> None:
     challenge = Challenge(event_id=event.id, door_uid=door.uid, employee_uid=event.employee_uid)
     challenge.expires_at = tx.now + CHALLENGE_WINDOW
-    challenge.sealed = site.secret.seal(seen.to_bytes(), "challenge", event.id, tx.memory.model.id)
+    if face:
+        context = ("challenge", event.id, tx.memory.model.id)
+        challenge.sealed = tx.secret.seal(face.to_bytes(), *context)
     tx.db.add(challenge)
 
 
 def take_challenge(
-    site: Site, tx: Transaction, door: Door, event_id: str, *, is_repeat: bool
-) -> Sighting | None:
-    """The challenged face, once. None if it was answered already, or too long ago."""
+    tx: Transaction, door: Door, event_id: str, *, is_repeat: bool
+) -> Challenge | None:
+    """Once. None if it was answered already, or too long ago."""
     challenge = tx.db.get(Challenge, event_id)
     if challenge is None or challenge.door_uid != door.uid:
         asked = select(Event.number).filter_by(id=event_id, door_id=door.id, decision="challenge")
@@ -33,8 +35,14 @@ def take_challenge(
     if challenge.expires_at < tx.now or (challenge.is_answered and not is_repeat):
         return None
     challenge.is_answered = True
-    data = site.secret.open(challenge.sealed, "challenge", event_id, tx.memory.model.id)
-    return Sighting.from_bytes(data)
+    return challenge
+
+
+def challenged_face(tx: Transaction, challenge: Challenge) -> Sighting | None:
+    if challenge.sealed is None:
+        return None
+    context = ("challenge", challenge.event_id, tx.memory.model.id)
+    return Sighting.from_bytes(tx.secret.open(challenge.sealed, *context))
 
 
 def forget_all_challenges(db: Session) -> None:

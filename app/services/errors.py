@@ -29,3 +29,7 @@ class Forbidden(Refusal):
 
 class Busy(Refusal):
     pass
+
+
+class TooMany(Refusal):
+    pass

@@ -1,9 +1,9 @@
-"""Field types and shapes that several routes share."""
+"""Field types, checked in one way whether they come from a route, a form or a roster."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Query
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -11,9 +11,12 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationError,
 )
 
-T = TypeVar("T")
+from app.services.errors import Invalid
+
+M = TypeVar("M", bound=BaseModel)
 
 _NO_NUL = r"^[^\x00]*$"
 
@@ -40,6 +43,22 @@ def _in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def _iso_moment(text: str) -> str:
+    try:
+        moment = (date if len(text) <= 10 else datetime).fromisoformat(text)
+    except ValueError:
+        raise ValueError("write a date as 2027-03-31, or a time as 2027-03-31T17:00") from None
+    if not 1970 <= moment.year <= 9998:
+        raise ValueError("the year must be from 1970 to 9998")
+    return moment.isoformat()
+
+
+def _pin(text: str) -> str:
+    if not (text.isascii() and text.isdigit() and 4 <= len(text) <= 12):
+        raise ValueError("a PIN is 4 to 12 digits")
+    return text
+
+
 BlankIsNone = BeforeValidator(_blank_to_none)
 Id = Annotated[
     str,
@@ -52,8 +71,11 @@ Badge = Annotated[
 ]
 OptionalBadge = Annotated[Badge | None, BlankIsNone]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
-Cursor = Annotated[str | None, Query(description="The `next` of the page before.", max_length=1000)]
-Limit = Annotated[int, Query(ge=1, le=1000)]
+Moment = Annotated[
+    Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_iso_moment)] | None,
+    BlankIsNone,
+]
+Pin = Annotated[Annotated[str, AfterValidator(_pin)] | None, BlankIsNone]
 
 
 class Input(BaseModel):
@@ -62,6 +84,19 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class Listing(BaseModel, Generic[T]):
-    items: list[T]
-    next: str | None
+def parse_fields(fields: Mapping[str, Any], model: type[M]) -> M:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
+
+
+def invalid_fields(faults: Sequence[Mapping[str, Any]]) -> Invalid:
+    """From pydantic's errors, without the input, which may be a photo."""
+    places = [[str(part)[:40] for part in fault["loc"]] for fault in faults[:5]]
+    names = [".".join(p[1:] if p[:1] in (["query"], ["header"], ["path"]) else p) for p in places]
+    names = [name or "body" for name in names]
+    messages = (fault["msg"].removeprefix("Value error, ") for fault in faults)
+    detail = "; ".join(f"{name}: {text}" for name, text in zip(names, messages, strict=False))
+    code = "bad_body" if faults[0]["type"] == "json_invalid" else "invalid_field"
+    return Invalid(code, detail, field=names[0].partition(".")[0])

@@ -8,6 +8,7 @@ from app.db.tables import ConfirmedFrame, Door, Employee
 from app.policy.doors import DEFAULT_RATES, Mode
 from app.policy.frames import check_liveness
 from app.policy.matching import face_threshold
+from app.policy.roles import Caller
 from app.services.audit import record_change
 from app.services.sighting import Sighting
 from app.services.site import Site, Transaction
@@ -47,7 +48,7 @@ def keep_confirmed_frame(
 
 
 def adapt_template(
-    site: Site, tx: Transaction, door: Door, employee: Employee, seen: Sighting, actor: str
+    site: Site, tx: Transaction, door: Door, employee: Employee, seen: Sighting, caller: Caller
 ) -> None:
     """For a frame confirmed by a badge. It must match the enrolment, not what was learned since."""
     is_live = not check_liveness(seen.liveness[:1])
@@ -65,6 +66,4 @@ def adapt_template(
     if len(learned) >= _LEARNED_PHOTOS:
         employee.photos.remove(learned[0])
     employee.revision = tx.next_revision()
-    record_change(
-        tx.db, tx.now, actor, "template_learned", employee_uid=employee.uid, door_id=door.id
-    )
+    record_change(tx, caller, "template_learned", employee=employee, door_id=door.id)

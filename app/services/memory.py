@@ -7,7 +7,8 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.tables import ConfirmedFrame, Door, Employee, Erasure
+from app.db.tables import ConfirmedFrame, Door, Employee, Erasure, Membership
+from app.policy.rights import EVERYONE
 from app.services.vault import Vault
 from ml.matching.gallery import Gallery
 from ml.matching.panel import PANEL_PEOPLE, Frames, Panel
@@ -17,6 +18,7 @@ from ml.recogniser import Recogniser
 from ml.types import Floats
 
 _PEOPLE_A_QUERY = 500
+_WITH_FACES = select(Employee.uid).where(Employee.consented_at.is_not(None))
 
 
 class Memory:
@@ -27,6 +29,7 @@ class Memory:
         self._vault, self._revision = vault, 0
         self._members: dict[str, Floats] = {}
         self._door_tails: dict[str, tuple[int, StrangerTail]] = {}
+        self._admitted: dict[frozenset[str], set[str]] = {}
 
     def catch_up(self, db: Session, revision: int) -> None:
         if revision == self._revision:
@@ -42,11 +45,12 @@ class Memory:
                 self.gallery.put(uid, build_template(self.model.scorer, own.enrolled, own.learned))
         self._refresh_panel(db, set(changed))
         self._door_tails.clear()
+        self._admitted.clear()
         self._revision = revision
 
     def _refresh_panel(self, db: Session, changed: set[str]) -> None:
         """Uids are random, so the lowest are a fair sample, and every process draws the same."""
-        members = list(db.scalars(select(Employee.uid).order_by(Employee.uid).limit(PANEL_PEOPLE)))
+        members = list(db.scalars(_WITH_FACES.order_by(Employee.uid).limit(PANEL_PEOPLE)))
         stale = [uid for uid in members if uid in changed or uid not in self._members]
         if stale or len(members) != len(self._members):
             loaded = self._vault.embeddings(db, stale, self.model.id)
@@ -61,6 +65,16 @@ class Memory:
             known = door.frames_revision, self.panel.tail_with(self.frames(db, door))
             self._door_tails[door.uid] = known
         return known[1]
+
+    def admitted(self, db: Session, door: Door) -> set[str] | None:
+        """The faces that a door's rules admit at any hour. None for everyone."""
+        groups = frozenset(rule["group"] for rule in door.rules)
+        if EVERYONE in groups:
+            return None
+        if groups not in self._admitted:
+            members = _WITH_FACES.join(Membership).where(Membership.group_id.in_(groups))
+            self._admitted[groups] = set(db.scalars(members))
+        return self._admitted[groups]
 
     def frames(self, db: Session, door: Door) -> Frames:
         rows = db.execute(

@@ -25,7 +25,9 @@ class RequestIdentity:
 def identify_request(site: Site, key: str | None, *body: bytes) -> RequestIdentity | None:
     if not key:
         return None
-    return RequestIdentity(site.secret.digest(key.encode()), site.secret.digest(*body))
+    # The key salts the body, which may be no more than a badge and a PIN.
+    salt = key.encode()
+    return RequestIdentity(site.secret.digest(salt), site.secret.digest(salt, *body))
 
 
 def earlier_answer(tx: Transaction, door: Door, request: RequestIdentity | None) -> Event | None:

@@ -7,6 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from cryptography.exceptions import InvalidTag
+
 from app.db.crypto import Cipher
 from ml.types import InputError
 
@@ -24,13 +26,31 @@ def read_or_create(path: Path, secret: str) -> bytes:
     return path.read_bytes()
 
 
-def master_cipher(path: Path, *, may_create: bool) -> Cipher:
-    if not may_create and not path.exists():
-        raise InputError(
-            f"The database is encrypted, but its key {path} is missing. "
-            "Restore that file, or name it in POSTERN_ENCRYPTION_KEY_FILE."
-        )
+def create_master(path: Path) -> Cipher:
+    """From the file at `path`, which is generated if it is absent."""
     content = read_or_create(path, secrets.token_hex(32))
     if len(content) < _MIN_KEY_BYTES:
         raise InputError(f"The encryption key {path} needs {_MIN_KEY_BYTES} random bytes or more.")
     return Cipher(hashlib.sha256(content.strip()).digest())
+
+
+def successor(path: Path) -> Path:
+    """Where a rotation puts the new key, until the database has been moved to it."""
+    return path.with_name(f"{path.name}.new")
+
+
+def open_master(path: Path, wrapped_secret: bytes) -> Cipher:
+    """Call it under the site's lock: it finishes a rotation that has been committed."""
+    if not path.exists():
+        raise InputError(
+            f"The database is encrypted, but its key {path} is missing. "
+            "Restore that file, or name it in POSTERN_ENCRYPTION_KEY_FILE."
+        )
+    for file in filter(Path.exists, (path, successor(path))):
+        with suppress(InvalidTag):
+            master = create_master(file)
+            master.unwrap(wrapped_secret, "site")
+            if file != path:
+                file.replace(path)
+            return master
+    raise InputError(f"{path} is not the key that this database was made with.")

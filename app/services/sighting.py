@@ -11,8 +11,9 @@ from app.services.uploads import Upload
 from ml.recogniser import Recogniser
 from ml.types import Floats, PhotoError
 from ml.vision.align import FaceCrop
+from ml.vision.faces import find_face
 from ml.vision.fingerprint import fingerprint
-from ml.vision.quality import DOOR, ENROLMENT, measure, shortfall
+from ml.vision.quality import DOOR, ENROLMENT, Quality, measure, shortfall
 
 MAX_FRAMES = 5
 
@@ -25,6 +26,7 @@ class Sighting:
     fingerprints: list[bytes]
     liveness: list[float]  # empty where it was not measured
     portrait: bytes  # the first frame's crop if a template could learn from it, else empty
+    quality: Quality | None = None  # of the first frame; a challenge does not keep it
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
@@ -47,6 +49,7 @@ class _Frame:
     fingerprint: bytes
     liveness: float | None
     crop: FaceCrop | None
+    quality: Quality
 
 
 def observe(
@@ -62,6 +65,7 @@ def observe(
         [frame.fingerprint for frame in usable],
         [frame.liveness for frame in usable if frame.liveness is not None],
         usable[0].crop.to_png() if usable[0].crop else b"",
+        usable[0].quality,
     )
 
 
@@ -70,11 +74,11 @@ def _frame(
 ) -> _Frame | str:
     photo = upload.decode()
     try:
-        face = recogniser.usable_face(photo, DOOR)
+        face = find_face(recogniser.detector, photo, "largest")
     except PhotoError as fault:
         return fault.code
+    if poor := shortfall(quality := measure(face), DOOR):
+        return poor.code
     live = site.liveness(photo, face.detection) if liveness and site.liveness else None
-    is_good = learning and not shortfall(measure(face), ENROLMENT)
-    return _Frame(
-        recogniser.embed(face.crop), fingerprint(photo), live, face.crop if is_good else None
-    )
+    crop = face.crop if learning and not shortfall(quality, ENROLMENT) else None
+    return _Frame(recogniser.embed(face.crop), fingerprint(photo), live, crop, quality)

@@ -10,15 +10,15 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from alembic.util import CommandError
-from cryptography.exceptions import InvalidTag
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
+from app.db.crypto import Cipher
 from app.db.database import Database
 from app.db.tables import SiteState
 from app.services.memory import Memory
-from app.services.secret_files import master_cipher
+from app.services.secret_files import create_master, open_master
 from app.services.vault import Vault
 from app.settings import Settings
 from ml.models.model_file import SHIPPED_MODEL, parse_model
@@ -35,25 +35,32 @@ class _ModelSwitched(Exception):
 
 
 @dataclass(frozen=True)
-class Transaction:
+class Write:
+    """A transaction that holds the site's lock."""
+
     db: Session
     state: SiteState
-    memory: Memory
+    secret: Cipher
     now: datetime
 
     def next_revision(self) -> int:
         self.state.revision += 1
         return self.state.revision
 
+    def mark_for_scrub(self) -> None:
+        self.state.needs_scrub = True
+        self.next_revision()
+
+
+@dataclass(frozen=True)
+class Transaction(Write):
+    memory: Memory
+
 
 def model_checksum(model_file: bytes | None) -> str:
     return hashlib.sha256(
         SHIPPED_MODEL.read_bytes() if model_file is None else model_file
     ).hexdigest()
-
-
-def lock_state(db: Session) -> SiteState:
-    return db.scalars(select(SiteState).with_for_update()).one()
 
 
 class Site:
@@ -75,16 +82,13 @@ class Site:
     def _unlock(self) -> None:
         path = self.settings.key_file
         with self.database.writing() as db:
-            state = db.get(SiteState, 1)
-            master = master_cipher(path, may_create=state is None)
-            if state is None:
-                secret, checksum = master.new_wrapped_key("site"), model_checksum(None)
+            if (state := db.get(SiteState, 1)) is None:
+                secret, checksum = create_master(path).new_wrapped_key("site"), model_checksum(None)
                 state = SiteState(id=1, wrapped_secret=secret, revision=0, model_checksum=checksum)
                 db.add(state)
-        try:
-            self.vault, self.secret = Vault(master), master.unwrap(state.wrapped_secret, "site")
-        except InvalidTag:
-            raise InputError(f"{path} is not the key that this database was made with.") from None
+            self._wrapped_secret = state.wrapped_secret
+            self.vault = Vault(open_master(path, state.wrapped_secret))
+        self.secret = self.vault.master.unwrap(state.wrapped_secret, "site")
 
     def close(self) -> None:
         self._workers.shutdown()
@@ -104,14 +108,30 @@ class Site:
                 memory = self._load(memory)
 
     @contextmanager
+    def writing(self) -> Iterator[Write]:
+        with self.database.writing() as db:
+            state = db.scalars(select(SiteState).with_for_update()).one()
+            if state.wrapped_secret != self._wrapped_secret:  # the encryption key was rotated
+                self.vault.master = open_master(self.settings.key_file, state.wrapped_secret)
+                self._wrapped_secret = state.wrapped_secret
+            yield Write(db, state, self.secret, self.now())
+
+    @contextmanager
     def transaction(self, memory: Memory) -> Iterator[Transaction]:
         """A write in which `memory` holds every change that any process has committed."""
-        with self.database.writing() as db:
-            state = lock_state(db)
-            if state.model_checksum != memory.checksum:
+        with self.writing() as write:
+            if write.state.model_checksum != memory.checksum:
                 raise _ModelSwitched
-            memory.catch_up(db, state.revision)
-            yield Transaction(db, state, memory, self.now())
+            memory.catch_up(write.db, write.state.revision)
+            yield Transaction(write.db, write.state, write.secret, write.now, memory)
+
+    def scrub(self) -> None:
+        """After a write that was marked for it. The mark outlasts a crash, or a busy database."""
+        with self.writing() as write:
+            is_needed, revision = write.state.needs_scrub, write.state.revision
+        if is_needed and self.database.scrub():
+            with self.writing() as write:
+                write.state.needs_scrub &= write.state.revision != revision
 
     def in_transaction(self, work: Callable[[Transaction], T]) -> T:
         def run(memory: Memory) -> T:

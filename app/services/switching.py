@@ -7,9 +7,10 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.db.tables import ConfirmedFrame, Embedding, Employee, Photo, SiteState
+from app.policy.roles import HOST
 from app.services.audit import record_change
 from app.services.challenges import forget_all_challenges
-from app.services.site import Site, lock_state, model_checksum
+from app.services.site import Site, model_checksum
 from ml.models.embedder import Embedder, load_embedder
 from ml.models.model_file import SHIPPED_MODEL, parse_model
 from ml.progress import track
@@ -24,20 +25,21 @@ def use_model(site: Site, path: Path) -> str:
     embed = load_embedder(model.weights, site.settings.model_dir, site.settings.device)
     embed.warm_up()
     while True:
-        with site.database.writing() as db:
-            state = lock_state(db)
+        with site.writing() as write:
+            db, state = write.db, write.state
             # Checked under the lock that enrolment takes, so no newcomer is missed.
             if not (waiting := _unembedded(db, model.id)):
                 if state.model_checksum != model_checksum(stored):
                     state.model_checksum, state.model_file = model_checksum(stored), stored
                     db.execute(delete(ConfirmedFrame))  # they have no crop to embed again
                     forget_all_challenges(db)
-                    record_change(db, site.now(), "host", "model_switched")
+                    record_change(write, HOST, "model_switched", model=model.id)
                 db.execute(delete(Embedding).where(Embedding.model_id != model.id))
+                write.mark_for_scrub()
                 break
         for photo_uid in track(waiting, "Embedding photos"):
             _embed_photo(site, photo_uid, embed, model.id)
-    site.database.scrub()
+    site.scrub()
     return model.id
 
 
@@ -57,14 +59,14 @@ def _unembedded(db: Session, model_id: str) -> Sequence[str]:
 
 
 def _embed_photo(site: Site, photo_uid: str, embed: Embedder, model_id: str) -> None:
-    with site.database.reading() as db:
+    with site.writing() as write:  # so that the encryption key is the current one
         query = select(Employee, Photo.sealed_crop, Photo.is_learned).join(Employee.photos)
-        if not (row := db.execute(query.where(Photo.uid == photo_uid)).first()):
+        if not (row := write.db.execute(query.where(Photo.uid == photo_uid)).first()):
             return
-    employee, sealed, is_learned = row
-    crop = site.vault.crop(employee, photo_uid, sealed)
+        employee, sealed, is_learned = row
+        crop = site.vault.crop(employee, photo_uid, sealed)
     embedding = embed(crop) if is_learned else embed.for_enrolment(crop)
-    with site.database.writing() as db:
-        lock_state(db)
-        if db.get(Photo, photo_uid):  # it may have been erased meanwhile
-            db.merge(site.vault.embedding_row(employee, photo_uid, embedding, model_id))
+    with site.writing() as write:
+        if write.db.get(Photo, photo_uid):  # it may have been erased meanwhile
+            employee = write.db.get_one(Employee, employee.uid)
+            write.db.merge(site.vault.embedding_row(employee, photo_uid, embedding, model_id))

@@ -22,7 +22,7 @@ class Embeddings:
     learned: Floats
 
 
-@dataclass(frozen=True)
+@dataclass
 class Vault:
     master: Cipher
 

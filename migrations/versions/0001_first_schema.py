@@ -1,4 +1,4 @@
-"""People, doors, keys and the audit log."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,7 +17,14 @@ def upgrade() -> None:
         sa.Column("false_accept_rate", sa.Double(), nullable=False),
         sa.Column("liveness", sa.String(), nullable=False),
         sa.Column("learn_templates", sa.Boolean(), nullable=False),
+        sa.Column("lockout", sa.Boolean(), nullable=False),
+        sa.Column("time_zone", sa.String(), nullable=False),
+        sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("lockdown", sa.Boolean(), nullable=False),
         sa.Column("frames_revision", sa.Integer(), nullable=False),
+        sa.Column("stranger_times", sa.JSON(), nullable=False),
+        sa.Column("last_heartbeat_at", sa.DateTime(), nullable=True),
+        sa.Column("waiting_grant", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("uid", name=op.f("pk_doors")),
         sa.UniqueConstraint("id", name=op.f("uq_doors_id")),
     )
@@ -27,7 +34,17 @@ def upgrade() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("badge", sa.String(), nullable=True),
-        sa.Column("consented_at", sa.DateTime(), nullable=False),
+        sa.Column("pin_hash", sa.String(), nullable=True),
+        sa.Column("consented_at", sa.DateTime(), nullable=True),
+        sa.Column("consent_version", sa.String(), nullable=True),
+        sa.Column("withdrawn_at", sa.DateTime(), nullable=True),
+        sa.Column("suspended", sa.Boolean(), nullable=False),
+        sa.Column("valid_from", sa.String(), nullable=True),
+        sa.Column("valid_until", sa.String(), nullable=True),
+        sa.Column("last_granted_at", sa.DateTime(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("last_failure_at", sa.DateTime(), nullable=True),
+        sa.Column("face_locked", sa.Boolean(), nullable=False),
         sa.Column("wrapped_key", sa.LargeBinary(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("struggle", sa.Double(), nullable=False),
@@ -45,7 +62,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_erasures_revision"), "erasures", ["revision"], unique=False)
     op.create_table(
         "events",
-        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("time", sa.DateTime(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -62,6 +79,8 @@ def upgrade() -> None:
         sa.Column("challenge_id", sa.String(), nullable=True),
         sa.Column("request_key", sa.String(), nullable=True),
         sa.Column("request_digest", sa.String(), nullable=True),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("mac", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_events")),
         sa.UniqueConstraint("id", name=op.f("uq_events_id")),
     )
@@ -72,12 +91,46 @@ def upgrade() -> None:
     op.create_index(op.f("ix_events_request_key"), "events", ["request_key"], unique=False)
     op.create_index(op.f("ix_events_time"), "events", ["time"], unique=False)
     op.create_table(
+        "groups",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_groups")),
+    )
+    op.create_table(
+        "receivers",
+        sa.Column("uid", sa.String(), nullable=False),
+        sa.Column("sealed_url", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed_secret", sa.LargeBinary(), nullable=False),
+        sa.Column("wants", sa.JSON(), nullable=False),
+        sa.Column("delivered_through", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("last_error", sa.String(), nullable=True),
+        sa.Column("next_attempt_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("uid", name=op.f("pk_receivers")),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("periods", sa.JSON(), nullable=False),
+        sa.Column("holidays", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_schedules")),
+    )
+    op.create_table(
         "site",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("wrapped_secret", sa.LargeBinary(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("model_checksum", sa.String(), nullable=False),
         sa.Column("model_file", sa.LargeBinary(), nullable=True),
+        sa.Column("lockdown", sa.Boolean(), nullable=False),
+        sa.Column("privacy", sa.JSON(), nullable=False),
+        sa.Column("seeded_admin_digest", sa.String(), nullable=True),
+        sa.Column("head_number", sa.Integer(), nullable=False),
+        sa.Column("head_link", sa.String(), nullable=False),
+        sa.Column("anchor_number", sa.Integer(), nullable=False),
+        sa.Column("anchor_link", sa.String(), nullable=False),
+        sa.Column("needs_scrub", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_site")),
     )
     op.create_table(
@@ -87,7 +140,7 @@ def upgrade() -> None:
         sa.Column("employee_uid", sa.String(), nullable=True),
         sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.Column("is_answered", sa.Boolean(), nullable=False),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["door_uid"], ["doors.uid"], name=op.f("fk_challenges_door_uid"), ondelete="CASCADE"
         ),
@@ -150,12 +203,33 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_granted_frames_seen_at"), "granted_frames", ["seen_at"], unique=False)
     op.create_table(
+        "kept_frames",
+        sa.Column("event_id", sa.String(), nullable=False),
+        sa.Column("employee_uid", sa.String(), nullable=True),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["employee_uid"],
+            ["employees.uid"],
+            name=op.f("fk_kept_frames_employee_uid"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("event_id", name=op.f("pk_kept_frames")),
+    )
+    op.create_index(
+        op.f("ix_kept_frames_employee_uid"), "kept_frames", ["employee_uid"], unique=False
+    )
+    op.create_index(op.f("ix_kept_frames_seen_at"), "kept_frames", ["seen_at"], unique=False)
+    op.create_table(
         "keys",
         sa.Column("uid", sa.String(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
         sa.Column("role", sa.String(), nullable=False),
         sa.Column("door_uid", sa.String(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(
             ["door_uid"], ["doors.uid"], name=op.f("fk_keys_door_uid"), ondelete="CASCADE"
         ),
@@ -182,6 +256,37 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("employee_uid", "other_uid", name=op.f("pk_lookalikes")),
     )
     op.create_index(op.f("ix_lookalikes_other_uid"), "lookalikes", ["other_uid"], unique=False)
+    op.create_table(
+        "lost_badges",
+        sa.Column("badge", sa.String(), nullable=False),
+        sa.Column("employee_uid", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["employee_uid"],
+            ["employees.uid"],
+            name=op.f("fk_lost_badges_employee_uid"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("badge", name=op.f("pk_lost_badges")),
+    )
+    op.create_index(
+        op.f("ix_lost_badges_employee_uid"), "lost_badges", ["employee_uid"], unique=False
+    )
+    op.create_table(
+        "memberships",
+        sa.Column("employee_uid", sa.String(), nullable=False),
+        sa.Column("group_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["employee_uid"],
+            ["employees.uid"],
+            name=op.f("fk_memberships_employee_uid"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["group_id"], ["groups.id"], name=op.f("fk_memberships_group_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("employee_uid", "group_id", name=op.f("pk_memberships")),
+    )
+    op.create_index(op.f("ix_memberships_group_id"), "memberships", ["group_id"], unique=False)
     op.create_table(
         "photos",
         sa.Column("uid", sa.String(), nullable=False),

@@ -1,5 +1,7 @@
 """An admin and their doors, over HTTP."""
 
+import time
+
 from sqlalchemy import func, select
 
 from tests.photos import photo
@@ -71,3 +73,36 @@ class Operator:
     def count(self, table):
         with self.site.database.reading() as db:
             return db.scalar(select(func.count()).select_from(table))
+
+    def ok(self, method, path, **json):
+        """An admin's call that must succeed."""
+        reply = self.http.request(method, f"/v1/{path}", **({"json": json} if json else {}))
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def key_for(self, role, **more):
+        """Headers that carry a new key."""
+        return bearer(self.ok("POST", "keys", name=role, role=role, **more)["key"])
+
+    def enrol_without_face(self, id="n1", badge="77", pin="024680"):
+        fields = {"id": id, "name": "No Face", "badge": badge, "pin": pin}
+        return self.http.post("/v1/employees", files={k: (None, v) for k, v in fields.items()})
+
+    def present(self, door="front", **fields):
+        """A badge or a PIN, with no frame."""
+        return self.as_door(door, "access", json=fields)
+
+    def give_pin(self, challenge, pin, door="front"):
+        return self.as_door(door, f"challenges/{challenge.json()['event_id']}", json={"pin": pin})
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result

@@ -116,7 +116,7 @@ def test_malformed_requests_are_refused(office):
         ({"json": {}}, (422, "missing_photo")),
         ({"json": {"frames": ["QQ"] * 6}}, (422, "too_many_photos")),
         ({"headers": {"X-Badge": "1"}, "json": {"badge": "2"}}, (422, "invalid_field")),
-        ({"json": {"badge": "0042", "pin": "1234"}}, (422, "invalid_field")),
+        ({"json": {"pin": "1234"}}, (422, "invalid_field")),
     ]
     for request, expected in cases:
         assert problem(office.as_door("front", "access", **request)) == expected

@@ -1,7 +1,7 @@
 import pytest
 
 from app.db.tables import Challenge
-from app.services.lifecycle import forget_expired
+from app.services.retention import forget_expired
 from tests.app.operator import outcome, problem
 from tests.photos import frame, photo
 
@@ -56,12 +56,6 @@ def test_two_challenges_of_one_frame_open_once(vault):
     first, second = vault.knock(frame()), vault.knock(frame())
     assert outcome(vault.show_badge(first, "0042"))[0] == "grant"
     assert outcome(vault.show_badge(second, "0042")) == ("retry", "repeated_frame")
-
-
-def test_a_pin_is_refused_rather_than_ignored(vault):
-    path = f"challenges/{vault.knock(frame()).json()['event_id']}"
-    reply = vault.as_door("front", path, json={"badge": "0042", "pin": "1234"})
-    assert problem(reply) == (422, "unsupported")
 
 
 def test_lookalikes_need_confirming_and_then_their_badges(office):

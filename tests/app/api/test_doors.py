@@ -18,7 +18,8 @@ def test_a_setting_that_is_wrong_or_has_no_feature_is_refused(empty):
     wrong = [
         *({"false_accept_rate": rate} for rate in (0, 1, -1, "NaN")),
         {"mode": "badge"},
-        {"lockout": True},
+        {"time_zone": "Mars/Olympus"},
+        {"rules": [{"group": "nobody"}]},
         {"liveness": "enforce"},
         {"liveness": "log"},
         {"learn_templates": True},

@@ -1,0 +1,21 @@
+"""The shape of every list."""
+
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+T = TypeVar("T")
+
+Cursor = Annotated[str | None, Query(description="The `next` of the page before.", max_length=1000)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+class Paging(BaseModel):
+    cursor: str | None = Field(None, max_length=1000)
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = None

@@ -1,0 +1,1 @@
+"""The reference door controller. It speaks to the server over HTTP alone."""

@@ -1,0 +1,1 @@
+"""Sending events to webhooks and MQTT brokers. It knows nothing of the database."""

@@ -1,0 +1,95 @@
+"""MQTT, with Home Assistant's discovery messages."""
+
+import hashlib
+import json
+from queue import Empty, SimpleQueue
+from urllib.parse import quote, unquote, urlsplit
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from app.notify.messages import TIMEOUT, DoorState, Message, Undelivered
+
+_DECISIONS = ["grant", "challenge", "retry", "deny"]
+
+
+class Broker:
+    """For mqtt[s]://[user:password@]host[:port][/prefix]."""
+
+    def __init__(self, url: str) -> None:
+        parts, answers = urlsplit(url), SimpleQueue[ReasonCode]()
+        levels = [_level(unquote(level)) for level in parts.path.split("/") if level]
+        self._prefix = "/".join(levels) or "postern"
+        self._announced: set[DoorState] = set()
+        # No reconnecting: it would send a grant again, long after, as though it were fresh.
+        self._client = client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        client.on_connect = lambda _client, _data, _flags, code, _properties: answers.put(code)
+        if parts.username:
+            client.username_pw_set(unquote(parts.username), unquote(parts.password or ""))
+        if is_tls := parts.scheme == "mqtts":
+            client.tls_set()
+        try:
+            client.connect(parts.hostname or "", parts.port or (8883 if is_tls else 1883))
+            client.loop_start()
+            code = answers.get(timeout=TIMEOUT)
+        except (OSError, Empty) as error:
+            self.close()
+            raise Undelivered(f"No answer ({type(error).__name__}).") from None
+        if code.is_failure:
+            self.close()
+            raise Undelivered(f"The broker refused: {code}.")
+
+    def send(self, message: Message) -> None:
+        if message["kind"] != "decision":
+            self._publish(f"{self._prefix}/changes", json.dumps(message))
+            return
+        # A late grant goes elsewhere, so that no automation opens a door for someone long gone.
+        topic = f"{self._door(message['door_id'])}/{'late' if message['late'] else 'event'}"
+        self._publish(topic, json.dumps({"event_type": message["decision"], **message}))
+
+    def announce(self, doors: list[DoorState], deleted: set[str]) -> None:
+        for door_id in deleted - {door.id for door in doors}:
+            for topic in self._retained(DoorState(door_id, "", False)):
+                self._publish(topic, "", retain=True)
+        for door in set(doors) - self._announced:
+            for topic, payload in self._retained(door).items():
+                self._publish(topic, payload, retain=True)
+        self._announced = set(doors)
+
+    def close(self) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _door(self, door_id: str) -> str:
+        return f"{self._prefix}/doors/{_level(door_id)}"
+
+    def _retained(self, door: DoorState) -> dict[str, str]:
+        base = self._door(door.id)
+        uid = f"postern_{hashlib.sha256(base.encode()).hexdigest()[:16]}"
+        device = {"identifiers": [uid], "name": door.name, "manufacturer": "Postern"}
+        entities: dict[str, dict[str, object]] = {
+            "event": {"name": "Access", "state_topic": f"{base}/event", "event_types": _DECISIONS},
+            "binary_sensor": {"name": "Lockdown", "state_topic": f"{base}/lockdown"},
+        }
+        return {
+            f"homeassistant/{kind}/{uid}/config": json.dumps(
+                {**config, "unique_id": f"{uid}_{kind}", "device": device}
+            )
+            for kind, config in entities.items()
+        } | {f"{base}/lockdown": "ON" if door.lockdown else "OFF"}
+
+    def _publish(self, topic: str, payload: str, *, retain: bool = False) -> None:
+        try:
+            sent = self._client.publish(topic, payload, qos=1, retain=retain)
+            sent.wait_for_publish(TIMEOUT)
+            if sent.is_published():
+                return
+        except RuntimeError:
+            raise Undelivered("The connection was lost.") from None
+        raise Undelivered("The broker did not acknowledge a message.")
+
+
+def _level(text: str) -> str:
+    """Wildcards and separators stay text."""
+    return quote(text, safe="")

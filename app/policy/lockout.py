@@ -1,0 +1,42 @@
+"""Limits on guessing, after NIST SP 800-63B, that cannot be used to lock the staff out."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from app.policy import outcomes
+from app.policy.outcomes import Outcome
+
+DELAY_AFTER, DELAY = 5, timedelta(seconds=30)
+LOCK_FACE_AFTER = 50
+LOCK_PIN_AFTER = 100
+FAILURES = (outcomes.BADGE_MISMATCH, outcomes.INCONCLUSIVE, outcomes.SPOOF, outcomes.WRONG_PIN)
+
+RUN_OF_STRANGERS, RUN_WINDOW = 10, timedelta(minutes=5)
+# Of the door's rate, for people with no badge or PIN to show during such a run.
+WARY_SHARE = 0.01
+
+
+def barrier(failures: int, last_failure: datetime | None, now: datetime) -> Outcome | None:
+    if failures >= LOCK_PIN_AFTER:
+        return outcomes.LOCKED_OUT
+    if failures >= DELAY_AFTER and last_failure and now < last_failure + DELAY:
+        return outcomes.BADGE_DELAYED
+    return None
+
+
+@dataclass(frozen=True)
+class Strangers:
+    """When a door saw its latest strangers, in Unix seconds."""
+
+    times: list[float]
+
+    def and_one_at(self, now: datetime) -> "Strangers":
+        return Strangers([*self.times, now.timestamp()][-RUN_OF_STRANGERS:])
+
+    def asks_for_badges(self, now: datetime) -> bool:
+        window = RUN_WINDOW.total_seconds()
+        return (
+            len(self.times) == RUN_OF_STRANGERS
+            and self.times[-1] - self.times[0] <= window
+            and now.timestamp() < self.times[-1] + window
+        )

@@ -1,0 +1,63 @@
+"""Who may enter where, and when."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from app.policy import outcomes
+from app.policy.outcomes import Outcome
+from app.policy.schedules import Hours
+
+EVERYONE = "everyone"
+
+
+@dataclass(frozen=True)
+class Holder:
+    groups: Set[str]
+    suspended: bool
+    valid_from: str | None
+    valid_until: str | None
+
+
+@dataclass(frozen=True)
+class Gate:
+    rules: Sequence[tuple[str, str | None]]  # a group, and its schedule or None for all hours
+    schedules: Mapping[str, Hours]
+    zone: tzinfo
+    lockdown: bool
+
+
+@dataclass(frozen=True)
+class Ruling:
+    refusal: Outcome | None
+    rule: tuple[str, str | None] | None = None  # the one that admits them, or would at other hours
+
+
+def rule_on(holder: Holder, gate: Gate, now: datetime) -> Ruling:
+    if gate.lockdown:
+        return Ruling(outcomes.LOCKDOWN)
+    if holder.suspended:
+        return Ruling(outcomes.SUSPENDED)
+    if holder.valid_from and now < start_of(holder.valid_from, gate.zone):
+        return Ruling(outcomes.NOT_YET_VALID)
+    if holder.valid_until and now >= end_of(holder.valid_until, gate.zone):
+        return Ruling(outcomes.EXPIRED)
+    theirs = [rule for rule in gate.rules if rule[0] == EVERYONE or rule[0] in holder.groups]
+    for group, schedule in theirs:
+        if schedule is None or gate.schedules[schedule].is_open(now.astimezone(gate.zone)):
+            return Ruling(None, (group, schedule))
+    return Ruling(outcomes.OUTSIDE_SCHEDULE, theirs[0]) if theirs else Ruling(outcomes.NOT_ALLOWED)
+
+
+def start_of(moment: str, zone: tzinfo) -> datetime:
+    """An ISO date or time. Without an offset it is read in `zone`."""
+    parsed = datetime.fromisoformat(moment)
+    return parsed.replace(tzinfo=parsed.tzinfo or zone).astimezone(UTC)
+
+
+def end_of(moment: str, zone: tzinfo) -> datetime:
+    """A date includes its whole day."""
+    if "T" in moment:
+        return start_of(moment, zone)
+    next_day = date.fromisoformat(moment) + timedelta(days=1)
+    return datetime.combine(next_day, time(), zone).astimezone(UTC)

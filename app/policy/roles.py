@@ -1,0 +1,27 @@
+"""What each kind of key or account may do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    ENROLLER = "enroller"
+    AUDITOR = "auditor"
+    DOOR = "door"
+
+
+ADMINS = frozenset({Role.ADMIN})
+ENROLLERS = frozenset({Role.ADMIN, Role.ENROLLER})
+AUDITORS = frozenset({Role.ADMIN, Role.AUDITOR})
+STAFF = ENROLLERS | AUDITORS
+
+
+@dataclass(frozen=True)
+class Caller:
+    id: str  # the audit log's `actor`
+    role: Role
+    door_id: str | None = None
+
+
+HOST = Caller("host", Role.ADMIN)  # a command on the server's machine, or the server's own chores

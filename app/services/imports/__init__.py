@@ -1,0 +1,1 @@
+"""Enrolling many people at once, from a roster and their photos."""

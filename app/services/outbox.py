@@ -1,0 +1,110 @@
+"""Delivering the audit log to receivers: in order, at least once, and off the doors' path."""
+
+import logging
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import timedelta
+
+from sqlalchemy import select, update
+
+from app.db.tables import Door, Receiver, SiteState
+from app.notify.messages import DoorState, Message, Undelivered
+from app.notify.mqtt import Broker
+from app.notify.webhook import Webhook
+from app.policy.outcomes import Decision
+from app.services.control import GRANT_WINDOW
+from app.services.events import Entry, EventFilter, events_after
+from app.services.receivers import MAX_RECEIVERS, url_of
+from app.services.site import Site
+
+_LONGEST_WAIT = 60  # seconds
+
+
+class Outbox:
+    def __init__(self, site: Site) -> None:
+        self._site, self._closing = site, threading.Event()
+        self._pool = ThreadPoolExecutor(MAX_RECEIVERS, "outbox")  # a dead one holds up no other
+        self._running: dict[str, Future[None]] = {}
+        self._connections: dict[str, Webhook | Broker] = {}
+
+    def poll(self) -> None:
+        self._running = {uid: job for uid, job in self._running.items() if not job.done()}
+        with self._site.database.reading() as db:
+            receivers = db.scalars(select(Receiver)).all()
+            head = db.scalars(select(SiteState.head_number)).one() if receivers else 0
+        for uid in set(self._connections) - {one.uid for one in receivers} - set(self._running):
+            self._connections.pop(uid).close()
+        for one in receivers:
+            is_due = one.delivered_through < head and one.next_attempt_at <= self._site.now()
+            if is_due and one.uid not in self._running:
+                self._running[one.uid] = self._pool.submit(self._attempt, one)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._pool.shutdown()
+        for connection in self._connections.values():
+            connection.close()
+
+    def _attempt(self, receiver: Receiver) -> None:
+        try:
+            self._deliver(receiver)
+            self._save(receiver, failures=0, last_error=None)
+        except Exception as error:
+            if not isinstance(error, Undelivered):
+                logging.getLogger("postern").exception("Could not notify a receiver.")
+            if connection := self._connections.pop(receiver.uid, None):
+                connection.close()
+            wait = min(2 ** min(receiver.failures, 10) / 2, _LONGEST_WAIT)
+            self._save(
+                receiver,
+                failures=receiver.failures + 1,
+                last_error=str(error)
+                if isinstance(error, Undelivered)
+                else "See the server's log.",
+                next_attempt_at=self._site.now() + timedelta(seconds=wait),
+            )
+
+    def _deliver(self, receiver: Receiver) -> None:
+        site, start = self._site, receiver.delivered_through
+        entries, through = events_after(site, EventFilter(kind="all"), start)
+        if receiver.uid not in self._connections:
+            url = url_of(site, receiver)
+            secret = site.secret.open(receiver.sealed_secret, "secret", receiver.uid)
+            is_mqtt = url.startswith("mqtt")
+            self._connections[receiver.uid] = Broker(url) if is_mqtt else Webhook(url, secret)
+        connection = self._connections[receiver.uid]
+        if isinstance(connection, Broker):
+            deleted = {str(one.door_id) for one in entries if one.reason == "door_deleted"}
+            connection.announce(self._doors(receiver), deleted)
+        wants = {name: value for name, value in receiver.wants.items() if value}
+        if wants["kind"] == "all":
+            del wants["kind"]
+        began = site.now()
+        for entry in entries:
+            # A backlog is read afresh every few seconds, so that an erasure holds for it too.
+            if self._closing.is_set() or site.now() - began > timedelta(seconds=2):
+                return
+            if all(getattr(entry, name) == value for name, value in wants.items()):
+                connection.send(self._message(entry))
+            receiver.delivered_through = entry.number
+        receiver.delivered_through = through
+
+    def _message(self, entry: Entry) -> Message:
+        """Only the audit log says whom a stranger resembles."""
+        is_named = entry.decision in (None, Decision.GRANT)
+        fields = {"id", "number", "time", "kind", "actor", "door_id", "decision", "reason"}
+        message = entry.model_dump(mode="json", include=fields | {"employee"})
+        is_late = self._site.now() - entry.time > GRANT_WINDOW
+        return message | {"late": is_late} | ({} if is_named else {"employee": None})
+
+    def _doors(self, receiver: Receiver) -> list[DoorState]:
+        with self._site.database.reading() as db:
+            everywhere = db.scalars(select(SiteState.lockdown)).one()
+            rows = db.execute(select(Door.id, Door.name, Door.lockdown))
+            doors = [DoorState(id, name, own or everywhere) for id, name, own in rows]
+        return [door for door in doors if receiver.wants["door_id"] in (None, door.id)]
+
+    def _save(self, receiver: Receiver, **values: object) -> None:
+        values["delivered_through"] = receiver.delivered_through
+        with self._site.database.writing() as db:
+            db.execute(update(Receiver).filter_by(uid=receiver.uid).values(values))

@@ -1,0 +1,50 @@
+"""Deleting what has been kept long enough. The server runs this by itself."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import delete, select
+
+from app.db.tables import Challenge, Employee, GrantedFrame, KeptFrame
+from app.policy.rights import end_of
+from app.policy.roles import HOST
+from app.services.audit import purge, record_change
+from app.services.privacy import Privacy, finish_erasure, get_privacy, privacy_of, remove_face
+from app.services.repeats import FRAME_MEMORY
+from app.services.site import Site
+
+
+def forget_expired(site: Site) -> None:
+    """The short-lived biometrics."""
+    with site.writing() as write:
+        db, now, days = write.db, write.now, privacy_of(write.state).frame_days
+        db.execute(delete(Challenge).where(Challenge.expires_at < now))
+        db.execute(delete(GrantedFrame).where(GrantedFrame.seen_at < now - FRAME_MEMORY))
+        db.execute(delete(KeptFrame).where(KeptFrame.seen_at < now - timedelta(days)))
+    site.scrub()
+
+
+def apply_retention(site: Site) -> None:
+    privacy, now = get_privacy(site), site.now()
+    with site.database.reading() as db:
+        people = db.scalars(select(Employee).execution_options(yield_per=1000))
+        due = [who.uid for who in people if _is_due(who, privacy, now)]
+    for uid in due:
+        with site.writing() as write:
+            if (who := write.db.get(Employee, uid)) and _is_due(who, privacy, now):
+                remove_face(site, write, who)
+                record_change(write, HOST, "face_expired", employee=who)
+    if due:
+        finish_erasure(site)
+    while privacy.event_days:
+        with site.writing() as write:
+            if not purge(write, now - timedelta(privacy.event_days)):
+                break
+
+
+def _is_due(who: Employee, privacy: Privacy, now: datetime) -> bool:
+    if who.consented_at is None:
+        return False
+    ended = end_of(who.valid_until, UTC) if who.valid_until else now
+    last_seen = max(who.consented_at, who.last_granted_at or who.consented_at)
+    limits = ((ended, privacy.expired_days), (last_seen, privacy.inactive_days))
+    return any(days and now - since > timedelta(days) for since, days in limits)

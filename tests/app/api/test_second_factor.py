@@ -1,0 +1,79 @@
+from tests.app.operator import outcome, problem
+from tests.photos import frame, photo
+
+
+def test_someone_who_declines_biometrics_enters_with_badge_and_pin(office):
+    person = office.enrol_without_face().json()
+    assert (person["photos"], person["consented_at"], person["has_pin"]) == ([], None, True)
+    assert outcome(office.present(badge="77", pin="024680")) == ("grant", "badge_and_pin")
+    assert outcome(office.present(badge="77", pin="24680")) == ("deny", "wrong_pin")
+    challenge = office.knock(frame("visitor"), badge="77")
+    assert outcome(challenge) == ("challenge", "pin_required")
+    assert office.items("events")[0]["details"] == {"shown": ["badge"]}
+    assert office.give_pin(challenge, "024680").json()["employee"]["id"] == "n1"
+    assert outcome(office.knock(frame()))[0] == "grant"
+
+
+def test_without_photos_both_a_badge_and_a_pin_are_needed(office):
+    assert problem(office.enrol_without_face(pin="")) == (422, "missing_photo")
+    assert problem(office.enrol_without_face(pin="12")) == (422, "invalid_field")
+
+
+def test_badge_and_pin_do_not_stand_in_for_an_enrolled_face(office):
+    office.ok("PATCH", "employees/e17", pin="1357")
+    assert outcome(office.present(badge="0042", pin="1357")) == ("deny", "face_required")
+    stolen = office.knock(frame("visitor"), badge="0042", pin="1357")
+    assert outcome(stolen) == ("deny", "badge_mismatch")
+
+
+def test_a_pin_completes_a_challenge_only_for_its_own_face(office):
+    office.ok("PATCH", "doors/front", mode="badge_and_face")
+    office.ok("PATCH", "employees/e17", pin="1357")
+    office.enrol_without_face()
+    assert outcome(office.give_pin(office.knock(frame()), "024680")) == ("deny", "wrong_pin")
+    assert outcome(office.give_pin(office.knock(frame("visitor")), "1357")) == ("deny", "no_match")
+    assert outcome(office.give_pin(office.knock(frame()), "1357")) == ("grant", "matched")
+
+
+def test_five_failures_delay_a_badge_and_a_success_clears_them(office, wait):
+    for _ in range(5):
+        assert outcome(office.knock(frame("visitor"), badge="0042"))[1] == "badge_mismatch"
+    assert outcome(office.knock(frame(), badge="0042")) == ("deny", "badge_delayed")
+    assert outcome(office.knock(frame()))[0] == "grant"  # a thief cannot keep its owner out
+    wait(office, seconds=31)
+    assert outcome(office.knock(frame(number=1), badge="0042"))[0] == "grant"
+    assert office.ok("GET", "employees/e17")["failures"] == 0
+
+
+def test_fifty_failures_lock_the_face_and_a_hundred_the_pin(office, wait):
+    office.ok("PATCH", "employees/e17", pin="1357")
+    stranger = frame("visitor")
+    for _ in range(50):
+        assert outcome(office.knock(stranger, badge="0042"))[1] == "badge_mismatch"
+        wait(office, seconds=31)
+    asks_badge = office.knock(frame())
+    assert outcome(asks_badge) == ("challenge", "badge_required")
+    asks_pin = office.show_badge(asks_badge, "0042")
+    assert outcome(office.give_pin(asks_pin, "1357")) == ("grant", "badge_and_pin")
+    assert outcome(office.knock(frame(), badge="0042")) == ("challenge", "pin_required")
+
+    for _ in range(100):
+        assert outcome(office.present(badge="0042", pin="0000"))[1] == "wrong_pin"
+        wait(office, seconds=31)
+    assert outcome(office.present(badge="0042", pin="1357")) == ("deny", "locked_out")
+    office.ok("DELETE", "employees/e17/lockout")
+    assert outcome(office.knock(frame())) == ("grant", "matched")
+
+
+def test_a_run_of_strangers_makes_a_door_ask_for_badges_for_a_while(office, wait):
+    office.add_door("lax", lockout=False)
+    for door in ("front", "lax") * 10:
+        assert outcome(office.knock(frame("visitor"), door=door)) == ("deny", "no_match")
+    assert outcome(office.knock(frame(number=3), door="lax"))[0] == "grant"
+    assert outcome(office.knock(frame("visitor"))) == ("challenge", "badge_required")
+    assert outcome(office.show_badge(office.knock(frame()), "0042"))[0] == "grant"
+
+    office.enrol("unbadged", [photo("visitor")])
+    assert outcome(office.knock(frame("visitor")))[0] == "grant"
+    wait(office, minutes=6)
+    assert outcome(office.knock(frame(number=1)))[0] == "grant"
