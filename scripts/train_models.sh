@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
 # Train the shipped model (OUT/bbb.safetensors) and the models that it is compared with.
-# Usage: scripts/train_models.sh LFW_FOLDER OUT, with the virtual environment active.
-# A model that OUT already holds is kept.
+# Usage: scripts/train_models.sh LFW_FOLDER OUT [--bfloat16], with the virtual environment active.
+# A model that OUT already holds is kept. The shipped one had --bfloat16, which only some CPUs
+# run quickly.
 set -euo pipefail
-lfw=$1 out=$2
+lfw=$1 out=$2 precision=("${@:3}")
 export POSTERN_THREADS=1
 launcher=(postern)
 
 train() {
     local model=$out/$1.safetensors
     [[ -f $model ]] || "${launcher[@]}" train "$lfw/images" --people "$lfw/peopleDevTrain.txt" \
-        --max-photos 20 --bfloat16 --out "$model" "${@:2}"
+        --max-photos 20 "${precision[@]}" --out "$model" "${@:2}"
 }
 
 train untouched --method map --epochs 0
