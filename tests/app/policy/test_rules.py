@@ -74,7 +74,7 @@ def test_the_docs_list_every_reason_and_error_code():
     source = "".join(
         path.read_text() for top in ("app", "ml") for path in (ROOT / top).rglob("*.py")
     )
-    errors = "Invalid|Conflict|NotFound|Forbidden|Unauthenticated|Busy|PhotoError|refusal"
+    errors = "Invalid|Conflict|NotFound|Forbidden|Unauthenticated|Busy|TooMany|PhotoError|refusal"
     raised = rf'(?:{errors})\(\s*"(\w+)"'
     reasons = [one.reason for one in vars(outcomes).values() if isinstance(one, outcomes.Outcome)]
     assert [
