@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from typing import Annotated
 from urllib.parse import quote
 
@@ -38,8 +38,11 @@ def door(
     """Run a door: a camera, a badge reader on standard input, and a relay or Wiegand lines."""
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("postern").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the relay is released
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
+    # It stops between steps: an interrupt in the middle of a pulse could leave the relay on.
+    stops: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: stops.append(received))
+    with ExitStack() as stack:
         try:
             from gpiozero import GPIOZeroError
 
@@ -65,6 +68,6 @@ def door(
         controller = Controller(stack.enter_context(http), frames, locks, timeout, rest=pulse)
         threading.Thread(target=controller.listen, args=(sys.stdin,), daemon=True).start()
         logging.getLogger("postern").info("Watching." + " No lock is set." * (not locks))
-        while True:
+        while not stops:
             controller.step()
             time.sleep(0.2)

@@ -92,7 +92,8 @@ def test_events_are_filtered_and_paged(office):
     office.knock(frame("visitor"))
     assert found(cursor=page["next"]) == ids[:1]
     changes = [event["reason"] for event in office.items("events", kind="change")]
-    assert changes == ["door_created", "door_created", "employee_enrolled"]
+    door = ["key_created", "door_created"]
+    assert changes == [*door, *door, "consent_given", "employee_enrolled", "key_created"]
     assert problem(office.http.get("/v1/events?dor=front"))[0] == 422
 
 

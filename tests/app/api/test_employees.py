@@ -20,7 +20,7 @@ def test_poor_photos_are_skipped_with_their_reasons(empty):
 
 
 def test_a_refused_enrolment_names_its_cause_and_stores_nothing(empty):
-    good = photo("employee-1")
+    good, events = photo("employee-1"), empty.count(tables.Event)
     cases = [
         ([FACELESS["wall"]()], "no_face"),
         ([scene("employee-1", "visitor", behind_size=480)], "several_faces"),
@@ -34,8 +34,9 @@ def test_a_refused_enrolment_names_its_cause_and_stores_nothing(empty):
         reply = empty.enrol(photos=photos)
         assert problem(reply) in ((413, code), (422, code))
         assert reply.json()["field"] == "photos"
-    for table in (tables.Employee, tables.Photo, tables.Embedding, tables.Event):
+    for table in (tables.Employee, tables.Photo, tables.Embedding):
         assert empty.count(table) == 0
+    assert empty.count(tables.Event) == events
 
 
 def test_the_odd_photo_out_is_named(empty):
@@ -83,10 +84,8 @@ def test_any_name_round_trips_and_whatever_is_created_can_be_deleted(empty):
             path = path.replace("%", "%25")
         assert empty.http.get(path).json()["name"] == name
         assert empty.http.delete(path).status_code == 204
-    assert {path.name.partition("-")[0] for path in empty.site.settings.data_dir.iterdir()} == {
-        "postern.db",
-        "encryption.key",
-    }
+    files = {path.name.partition("-")[0] for path in empty.site.settings.data_dir.iterdir()}
+    assert files <= {"postern.db", "encryption.key", "audit"}
 
 
 def test_a_later_photo_must_match_and_tightens_the_template(office):

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 
@@ -45,6 +46,26 @@ def test_enroll_knock_and_calibration_call_a_server(tmp_path, monkeypatch):
         assert postern("knock", "front", PHOTOS / "visitor.jpg", status=1).startswith("deny")
         assert "strangers admitted: 0.1%" in postern("calibration")
     assert "No Postern server" in postern("calibration", status=2)
+
+
+def test_host_commands_work_beside_a_running_server(empty, tmp_path, monkeypatch):
+    monkeypatch.setenv("POSTERN_DATA_DIR", str(empty.site.settings.data_dir))
+    shutil.copytree(PHOTOS, tmp_path / "people" / "e17", ignore=shutil.ignore_patterns("visitor*"))
+    command = ("import", tmp_path / "people", "--consent")
+    assert "1 enrolled. Dry run" in postern(*command, "--dry-run")
+    assert empty.items("employees") == []
+    assert "e17: enrolled" in postern(*command)
+    postern("keys", "rotate-encryption")
+    key = postern("keys", "recover").split()[0]
+    assert empty.http.get("/v1/employees").status_code == 401
+    empty.http.headers["Authorization"] = f"Bearer {key}"
+    empty.add_door()
+    assert outcome(empty.knock(frame()))[0] == "grant"
+    assert postern("keys", "list").count("live") == 2
+    assert "Intact" in postern("audit", "verify")
+    with sqlite3.connect(empty.site.settings.database_file) as db:
+        db.execute("UPDATE events SET actor = 'x' WHERE number = 2")
+    assert "Event 2 was altered" in postern("audit", "verify", status=1)
 
 
 def test_evaluate_writes_the_very_scores_that_the_service_uses(office, tmp_path):

@@ -61,7 +61,7 @@ def test_an_enforcing_door_never_grants_without_the_weights(guarded, start, samp
     bare = start()
     bare.keys = guarded.keys
     assert outcome(bare.knock(sample("T1"))) == ("deny", "liveness_unavailable")
-    assert "denies everyone" in bare.items("doors")[0]["warnings"][0]
+    assert "denies every face" in bare.items("doors")[0]["warnings"][0]
 
 
 def _learned(site):

@@ -62,7 +62,7 @@ def test_training_lowers_the_held_out_triplet_loss(run, people, method, samples)
 
 
 def test_an_ensemble_learns_and_is_no_worse_than_its_average_member(run, people):
-    model, curves = run(method=Method.ENSEMBLE, learn="block14..head")
+    model, curves = run(method=Method.ENSEMBLE)
     _assert_learned(curves)
     members, target = (_embedder(model)(crop) for crop in people["s1"][:2])
     errors = ((members - target.mean(0)) ** 2).sum(1)
@@ -141,7 +141,7 @@ def test_a_users_onnx_network_gets_a_bayesian_head_and_a_calibration(run, people
 
 
 def test_a_prior_keeps_its_provenance_and_what_it_does_not_relearn(run, model):
-    adapted = run(model, learn="none", epochs=1)[0]
+    adapted = run(model, learn="none", sample=model.training.options["sample"], epochs=1)[0]
     assert adapted.training.prior == model.training
     for name, value in model.weights.mean.items():
         assert np.array_equal(adapted.weights.mean[name], value) == (name not in model.weights.rho)
