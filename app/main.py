@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from app.api import access, administration, doors, employees, events, health, imports, rules
 from app.api.problems import Problem, handle_problems
+from app.console.mounting import mount_console
 from app.services import lifecycle
 from app.services.site import Site
 from app.services.throttle import Throttle
@@ -36,6 +37,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     handle_problems(app)
     for routes in (access, employees, imports, doors, rules, events, administration, health):
         app.include_router(routes.router)
+    mount_console(app)
     return app
 
 

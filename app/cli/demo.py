@@ -32,7 +32,8 @@ def demo(
     with tempfile.TemporaryDirectory() as folder, local_server(Path(folder)) as server:
         _play(server, *paths)
         if sys.stdin.isatty() and sys.stdout.isatty():
-            typer.echo(f"\nTry it at {server.url}/docs with the admin key {server.admin_key}")
+            typer.echo(f"\nOpen the console: {server.first_account_link}")
+            typer.echo(f"The API is at {server.url}/docs, with the admin key {server.admin_key}")
             typer.echo("Ctrl+C stops it, and deletes its data.")
             with suppress(KeyboardInterrupt):
                 server.process.wait()

@@ -1,6 +1,7 @@
 """A real server in a child process, for the demo, the tests and the benchmarks."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -19,6 +20,7 @@ _SITE_SETTINGS = [
     f"POSTERN_{name}"
     for name in ("DATABASE_URL", "ENCRYPTION_KEY_FILE", "ADMIN_KEY", "CHECKPOINT_FILE")
 ]
+_TLS_SETTINGS = ["POSTERN_TLS_CERT", "POSTERN_TLS_KEY"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class LocalServer:
     url: str
     admin_key: str
     process: subprocess.Popen[bytes]
+    log: Path
+
+    @property
+    def first_account_link(self) -> str:
+        return re.findall(r"\S+/console/welcome/\S+", self.log.read_text())[-1]
 
 
 @contextmanager
@@ -35,7 +42,8 @@ def local_server(data_dir: Path, **settings: object) -> Iterator[LocalServer]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     chosen = {f"POSTERN_{k.upper()}": str(v) for k, v in {"data_dir": data_dir, **settings}.items()}
-    inherited = {k: v for k, v in os.environ.items() if k.upper() not in _SITE_SETTINGS}
+    left_out = _SITE_SETTINGS + _TLS_SETTINGS
+    inherited = {k: v for k, v in os.environ.items() if k.upper() not in left_out}
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     url, log = f"http://127.0.0.1:{port}", data_dir / "server.log"
     command = [sys.executable, "-P", "-m", "app.cli", "serve", "--port", str(port)]
@@ -46,7 +54,7 @@ def local_server(data_dir: Path, **settings: object) -> Iterator[LocalServer]:
             if process.poll() is not None:
                 raise InputError(f"The server did not start:\n{log.read_text()}")
             time.sleep(0.1)
-        yield LocalServer(url, (data_dir / "admin.key").read_text().strip(), process)
+        yield LocalServer(url, (data_dir / "admin.key").read_text().strip(), process, log)
     finally:
         process.terminate()
         process.wait()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import client, demo, door, evaluate, host, serve, train, verify
+from app.cli import accounts, client, demo, door, evaluate, host, serve, train, verify
 from app.services.errors import Refusal
 from ml.types import InputError
 
@@ -27,6 +27,10 @@ def build_cli() -> typer.Typer:
     groups: dict[str, tuple[str, dict[str, Callable[..., None]]]] = {
         "model": ("The site's model.", {"use": host.use}),
         "keys": ("The site's keys.", {**keys, "rotate-encryption": host.rotate_encryption}),
+        "accounts": (
+            "The console's accounts.",
+            {"list": accounts.list_accounts, "add": accounts.add, "reset": accounts.reset},
+        ),
         "audit": ("The audit log.", {"verify": host.verify_audit}),
     }
     for name, (text, commands) in groups.items():

@@ -1,30 +1,62 @@
 """`postern serve`"""
 
 import logging
+import ssl
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from app.cli.accounts import welcome_link
 from app.cli.common import ModelName, model_path
 from app.settings import read_settings
+from ml.types import InputError
 
 
 def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
     model: ModelName = None,
+    tls_cert: Annotated[
+        Path | None, Option(envvar="POSTERN_TLS_CERT", help="Serve HTTPS with this PEM chain.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, Option(envvar="POSTERN_TLS_KEY", help="Its private key, if that is apart.")
+    ] = None,
 ) -> None:
     """Migrate, load the model, warm up, and answer doors."""
     import uvicorn
 
     from app.main import create_app
+    from app.services.accounts import first_account_token
 
+    _check_certificate(tls_cert, tls_key)
     logging.basicConfig(format="%(levelname)-9s %(message)s")
     logging.getLogger("postern").setLevel(logging.INFO)
     settings = read_settings()
     if model:
         settings = settings.model_copy(update={"model": model_path(model)})
-    # The audit log records requests, and an access log would keep ids past an erasure.
-    # A live stream never ends by itself, so shutting down waits only so long.
     app = create_app(settings)
-    uvicorn.run(app, host=host, port=port, access_log=False, timeout_graceful_shutdown=5)
+    if token := first_account_token(app.state.site):
+        name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        link = welcome_link(f"{'https' if tls_cert else 'http'}://{name}:{port}", token)
+        print(f"Create the console's first account, within an hour: {link}", flush=True)
+    uvicorn.run(
+        app,
+        host=host,
+        port=port,
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
+        access_log=False,  # it would keep ids past an erasure
+        timeout_graceful_shutdown=5,  # a live stream never ends by itself
+    )
+
+
+def _check_certificate(chain: Path | None, key: Path | None) -> None:
+    if key and not chain:
+        raise InputError("--tls-key needs --tls-cert.")
+    try:
+        if chain:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain, key)
+    except OSError as error:
+        raise InputError(f"{chain} and its key are not a readable PEM pair: {error}") from None

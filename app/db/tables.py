@@ -188,6 +188,29 @@ class Key(Base):
     revoked_at: Mapped[datetime | None]
 
 
+class Account(Base):
+    """Someone who signs in to the console."""
+
+    __tablename__ = "accounts"
+    uid: Mapped[Uid]
+    username: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str]
+    password_hash: Mapped[str | None]  # None until they have followed their link
+    last_sign_in_at: Mapped[datetime | None]
+
+
+class Ticket(Base):
+    """A secret that expires: a sign-in, a one-time link, or a kiosk's pairing code."""
+
+    __tablename__ = "tickets"
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    purpose: Mapped[str]
+    account_uid: Mapped[str | None] = mapped_column(_belongs_to("accounts.uid"), index=True)
+    door_uid: Mapped[str | None] = mapped_column(_belongs_to("doors.uid"), index=True)
+    time_zone: Mapped[str | None]  # of the browser that signed in
+    expires_at: Mapped[datetime]
+
+
 class Receiver(Base):
     """A webhook or a broker. Its outbox is the audit log past `delivered_through`."""
 
@@ -250,10 +273,13 @@ class Event(Base):
     """The audit log. It names people by their random uid alone, so it outlives an erasure."""
 
     __tablename__ = "events"
-    __table_args__ = (Index(None, "door_id", "number"), Index(None, "employee_uid", "number"))
+    __table_args__ = (
+        *(Index(None, column, "number") for column in ("door_id", "employee_uid", "reason")),
+        Index(None, "time", "door_id", "decision"),  # all that the overview counts
+    )
     number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     id: Mapped[str] = mapped_column(unique=True)
-    time: Mapped[datetime] = mapped_column(index=True)
+    time: Mapped[datetime]
     kind: Mapped[str]
     reason: Mapped[str]
     actor: Mapped[str]

@@ -1,5 +1,6 @@
 """What each door's setting is expected to cost, in strangers let in and staff stopped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +11,7 @@ from sqlalchemy import select
 from app.db.tables import Door
 from app.policy.doors import Mode
 from app.policy.matching import face_threshold
-from app.services.doors import warnings_for
+from app.services.doors import find_door, warnings_for
 from app.services.site import Site, Transaction
 from ml.matching.calibration import Calibration
 from ml.types import Floats
@@ -48,13 +49,36 @@ def calibration_report(site: Site) -> list[DoorCalibration]:
     return [report for report in reports if report]
 
 
+def trade_off(site: Site, door_id: str, rates: Sequence[float]) -> dict[float, Rate]:
+    """The share of staff that this door would stop at each of these false-accept rates."""
+
+    def estimate(tx: Transaction) -> dict[float, Rate]:
+        door = find_door(tx.db, door_id)
+        tail, compared = tx.memory.tail(tx.db, door), _compared(door, _people(tx, door))
+        staff = tx.memory.panel.staff_scores(tx.memory.frames(tx.db, door))
+        return {
+            rate: _refusal_rate(staff, face_threshold(tail, rate, compared), tail.calibration)
+            for rate in rates
+        }
+
+    return site.in_transaction(estimate)
+
+
+def _people(tx: Transaction, door: Door) -> int:
+    admitted = tx.memory.admitted(tx.db, door)
+    return len(tx.memory.gallery if admitted is None else admitted)
+
+
+def _compared(door: Door, people: int) -> int:
+    return max(people, 1) if door.mode == Mode.FACE else 1
+
+
 def _report(site: Site, door_uid: str, tx: Transaction) -> DoorCalibration | None:
     if (door := tx.db.get(Door, door_uid)) is None:
         return None
     tail, frames = tx.memory.tail(tx.db, door), tx.memory.frames(tx.db, door)
-    admitted, enrolled = tx.memory.admitted(tx.db, door), len(tx.memory.gallery)
-    people = enrolled if admitted is None else len(admitted)
-    compared = max(people, 1) if door.mode == Mode.FACE else 1
+    people, enrolled = _people(tx, door), len(tx.memory.gallery)
+    compared = _compared(door, people)
     threshold = face_threshold(tail, door.false_accept_rate, compared)
     expected, low, high = (1 - (1 - rate) ** compared for rate in tail.false_match_rate(threshold))
     refusals = _refusal_rate(tx.memory.panel.staff_scores(frames), threshold, tail.calibration)

@@ -110,6 +110,11 @@ def list_doors(site: Site, cursor: str | None, limit: int) -> Page[DoorInfo]:
     return page_of(doors, limit, lambda door: door.id)
 
 
+def all_doors(site: Site) -> list[DoorInfo]:
+    with site.database.reading() as db:
+        return [DoorInfo.of(site, door) for door in db.scalars(select(Door).order_by(Door.name))]
+
+
 def create_door(site: Site, caller: Caller, wanted: NewDoor) -> CreatedDoor:
     door = Door(id=wanted.id, mode=Mode.FACE, false_accept_rate=DEFAULT_RATES[Mode.FACE])
     door.liveness = LivenessMode.ENFORCE if site.liveness else LivenessMode.OFF

@@ -1,4 +1,4 @@
-"""PINs: argon2id over a keyed hash, since a few digits would not survive a stolen database."""
+"""PINs and passwords: argon2id over a keyed hash, which a stolen database cannot try guesses on."""
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import delete, select
 
-from app.db.tables import Challenge, Employee, GrantedFrame, KeptFrame
+from app.db.tables import Challenge, Employee, GrantedFrame, KeptFrame, Ticket
 from app.policy.rights import end_of
 from app.policy.roles import HOST
 from app.services.audit import purge, record_change
@@ -14,10 +14,11 @@ from app.services.site import Site
 
 
 def forget_expired(site: Site) -> None:
-    """The short-lived biometrics."""
+    """The short-lived biometrics and secrets."""
     with site.writing() as write:
         db, now, days = write.db, write.now, privacy_of(write.state).frame_days
         db.execute(delete(Challenge).where(Challenge.expires_at < now))
+        db.execute(delete(Ticket).where(Ticket.expires_at < now))
         db.execute(delete(GrantedFrame).where(GrantedFrame.seen_at < now - FRAME_MEMORY))
         db.execute(delete(KeptFrame).where(KeptFrame.seen_at < now - timedelta(days)))
     site.scrub()

@@ -9,6 +9,16 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "accounts",
+        sa.Column("uid", sa.String(), nullable=False),
+        sa.Column("username", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("password_hash", sa.String(), nullable=True),
+        sa.Column("last_sign_in_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("uid", name=op.f("pk_accounts")),
+        sa.UniqueConstraint("username", name=op.f("uq_accounts_username")),
+    )
+    op.create_table(
         "doors",
         sa.Column("uid", sa.String(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),
@@ -88,8 +98,14 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_events_employee_uid_number"), "events", ["employee_uid", "number"], unique=False
     )
+    op.create_index(op.f("ix_events_reason_number"), "events", ["reason", "number"], unique=False)
     op.create_index(op.f("ix_events_request_key"), "events", ["request_key"], unique=False)
-    op.create_index(op.f("ix_events_time"), "events", ["time"], unique=False)
+    op.create_index(
+        op.f("ix_events_time_door_id_decision"),
+        "events",
+        ["time", "door_id", "decision"],
+        unique=False,
+    )
     op.create_table(
         "groups",
         sa.Column("id", sa.String(), nullable=False),
@@ -304,6 +320,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("uid", name=op.f("pk_photos")),
     )
     op.create_index(op.f("ix_photos_employee_uid"), "photos", ["employee_uid"], unique=False)
+    op.create_table(
+        "tickets",
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("account_uid", sa.String(), nullable=True),
+        sa.Column("door_uid", sa.String(), nullable=True),
+        sa.Column("time_zone", sa.String(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["account_uid"],
+            ["accounts.uid"],
+            name=op.f("fk_tickets_account_uid"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["door_uid"], ["doors.uid"], name=op.f("fk_tickets_door_uid"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_tickets")),
+    )
+    op.create_index(op.f("ix_tickets_account_uid"), "tickets", ["account_uid"], unique=False)
+    op.create_index(op.f("ix_tickets_door_uid"), "tickets", ["door_uid"], unique=False)
     op.create_table(
         "embeddings",
         sa.Column("photo_uid", sa.String(), nullable=False),

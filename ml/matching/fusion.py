@@ -15,6 +15,12 @@ def fuse(embeddings: Floats, scorer: Scorer) -> Templates:
     Averaging brings strangers closer too, so the row carries the offset of as many photos as
     the frames are worth. Near-identical frames share one weight and are worth one photo.
     """
+    weights, worth = weigh(embeddings, scorer)
+    return scorer.rows(np.tensordot(weights, embeddings, 1)[None], np.array([worth]))
+
+
+def weigh(embeddings: Floats, scorer: Scorer) -> tuple[Floats, float]:
+    """Each frame's share, and how many unrelated photos they are worth together."""
     centres = unit(embeddings.mean(axis=1))
     distances = (
         np.linalg.norm(centres[:, None] - centres, axis=-1) / scorer.crowding(centres).mean()
@@ -23,5 +29,4 @@ def fuse(embeddings: Floats, scorer: Scorer) -> Templates:
     weights = 1 / (copies * (spread(embeddings) ** 2 + 1e-9))
     weights /= weights.sum()
     correlation = (1 - (distances / _INDEPENDENT) ** 2).clip(0, 1)
-    worth = 1 / (weights @ correlation @ weights)
-    return scorer.rows(np.tensordot(weights, embeddings, 1)[None], np.array([worth]))
+    return weights, float(1 / (weights @ correlation @ weights))

@@ -1,0 +1,34 @@
+"""Forms and filters, as dependencies. Put one after the guard, so that the guard runs first."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+
+from app.api.bodies import Fields, parse_form, read_parts
+from app.services.fields import parse_fields
+
+
+async def _fields(request: Request) -> Fields:
+    return (await read_parts(request, {}))[0]
+
+
+Sent = Annotated[Fields, Depends(_fields)]
+
+
+def form_of(model: type[BaseModel], *, blank_is_null: bool = False) -> Any:
+    async def parse(sent: Sent) -> BaseModel:
+        if blank_is_null:
+            return parse_fields({name: each[0] or None for name, each in sent.items()}, model)
+        return parse_form(sent, model)
+
+    return Depends(parse)
+
+
+def filled_in(request: Request) -> dict[str, str]:
+    """A filter's fields, without those left blank."""
+    return {name: text for name, text in request.query_params.items() if text.strip()}
+
+
+def texts(sent: Fields, name: str) -> list[str]:
+    return [value.decode(errors="replace") for value in sent.get(name, [])]

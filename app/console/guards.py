@@ -1,0 +1,76 @@
+"""Who may open a page or post a form. These run before any of the body is read."""
+
+import hmac
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+
+from app.api.callers import TheSite
+from app.policy import roles
+from app.policy.roles import Role
+from app.services import sign_ins
+from app.services.errors import Forbidden
+from app.services.sign_ins import User
+
+SIGN_IN_COOKIE = "postern_sign_in"
+
+
+def set_cookie(
+    request: Request, response: Response, name: str, value: str, path: str, seconds: int
+) -> Response:
+    is_https = request.url.scheme == "https"
+    response.set_cookie(
+        name, value, seconds, path=path, secure=is_https, httponly=True, samesite="strict"
+    )
+    return response
+
+
+def csrf_token(request: Request) -> str:
+    cookie = request.cookies.get(SIGN_IN_COOKIE, "")
+    return request.app.state.site.secret.digest(b"csrf", cookie.encode())
+
+
+def _forged() -> Forbidden:
+    return Forbidden("forbidden", "This did not come from Postern's own page. Reload, and retry.")
+
+
+async def _from_own_page(request: Request) -> None:
+    """Another site cannot add a header without a CORS preflight, which is never answered."""
+    is_foreign = request.headers.get("sec-fetch-site", "same-origin") != "same-origin"
+    if request.method != "GET" and (is_foreign or "x-csrf-token" not in request.headers):
+        raise _forged()
+
+
+OwnPage = Annotated[None, Depends(_from_own_page)]
+
+
+async def _count_guess(request: Request, _: OwnPage) -> None:
+    request.app.state.guesses_by_address.count(request.client.host if request.client else "")
+
+
+Guess = Annotated[None, Depends(_count_guess)]
+
+
+def _user(request: Request, site: TheSite, _: OwnPage) -> User:
+    user = sign_ins.user_of(site, request.cookies.get(SIGN_IN_COOKIE, ""))
+    sent = request.headers.get("x-csrf-token", "").encode()
+    if request.method != "GET" and not hmac.compare_digest(sent, csrf_token(request).encode()):
+        raise _forged()
+    request.app.state.throttle.count(user.id)
+    request.state.user = user
+    return user
+
+
+def _one_of(allowed: frozenset[Role]) -> Any:
+    async def check(user: Annotated[User, Depends(_user)]) -> User:
+        if user.role not in allowed:
+            raise Forbidden("forbidden", f"This needs the role {' or '.join(sorted(allowed))}.")
+        return user
+
+    return Depends(check)
+
+
+Admin = Annotated[User, _one_of(roles.ADMINS)]
+Enroller = Annotated[User, _one_of(roles.ENROLLERS)]
+Auditor = Annotated[User, _one_of(roles.AUDITORS)]
+Staff = Annotated[User, _one_of(roles.STAFF)]

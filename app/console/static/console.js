@@ -1,0 +1,61 @@
+// What every page shares: htmx's requests and replies, and a few conveniences in forms.
+import { csrfHeader } from "./requests.js";
+
+const on = (name, handle) => document.addEventListener(name, handle);
+const each = (selector, handle) => document.querySelectorAll(selector).forEach(handle);
+
+on("htmx:configRequest", ({ detail }) => Object.assign(detail.headers, csrfHeader));
+
+on("htmx:beforeRequest", ({ detail: { elt, xhr, target } }) => {
+  each("[aria-invalid]", (field) => field.removeAttribute("aria-invalid"));
+  const bar = elt.querySelector("progress");
+  if (!bar) return;
+  target.replaceChildren();
+  bar.removeAttribute("value");
+  bar.hidden = false;
+  xhr.addEventListener("loadend", () => (bar.hidden = true));
+  xhr.addEventListener("progress", () => {
+    const [, done, total] = xhr.responseText.slice(-40).match(/<!--(\d+)\/(\d+)-->$/) ?? [];
+    if (done) bar.value = done / total;
+  });
+});
+
+on("htmx:afterSwap", ({ detail: { target } }) => {
+  if (!target.matches(".outcome")) return;
+  target.scrollIntoView({ block: "nearest" });
+  target.querySelector("[data-copy]")?.focus();
+  const name = target.querySelector("[data-field]")?.dataset.field;
+  const field = name && target.closest("form")?.querySelector(`[name="${CSS.escape(name)}"]`);
+  if (field) {
+    field.setAttribute("aria-invalid", "true");
+    field.focus();
+  }
+});
+
+on("htmx:sendError", ({ detail: { target } }) => {
+  const note = { className: "note bad", textContent: "Postern does not answer. Try again." };
+  target.replaceChildren(Object.assign(document.createElement("p"), note));
+});
+
+on("click", async ({ target }) => {
+  if (!target.matches("[data-copy]")) return;
+  getSelection().selectAllChildren(target.previousElementSibling);
+  if (!navigator.clipboard) return; // an insecure page has none, and the selection must do
+  await navigator.clipboard.writeText(target.previousElementSibling.textContent);
+  target.textContent = "Copied";
+});
+
+on("change", ({ target }) => {
+  if (target.name !== "false_accept_rate") return;
+  each("[data-rate]", (dot) => dot.classList.toggle("chosen", dot.dataset.rate === target.value));
+});
+
+each("[data-local-zone]", (field) => (field.value = Intl.DateTimeFormat().resolvedOptions().timeZone));
+each("[data-from-fragment]", (field) => (field.value = location.hash.slice(1)));
+
+each("[data-from-name]", (id) => {
+  const name = id.form.querySelector("[name=name]");
+  const follow = () => (id.value = name.value.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "");
+  name.addEventListener("input", follow);
+  id.addEventListener("input", () => name.removeEventListener("input", follow));
+});

@@ -1,0 +1,115 @@
+// Photos stay in this page until the form is sent. The server judges them, and keeps nothing.
+import { snapshot, startCamera } from "./camera.js";
+import { pause, post } from "./requests.js";
+
+const byId = (id) => document.getElementById(id);
+const studio = byId("studio");
+const video = studio.querySelector("video");
+const most = Number(studio.dataset.most);
+const MAX_BYTES = 20 * 2 ** 20;
+let photos = []; // { file, turn, card }
+let turn = null;
+let reviews = 0;
+
+function complain(textContent) {
+  Object.assign(byId("photo-fault"), { textContent, hidden: !textContent });
+}
+
+function add(files, turnTaken = null) {
+  const small = [...files].filter((file) => file.size <= MAX_BYTES);
+  const fitting = small.slice(0, most - photos.length);
+  for (const file of fitting) {
+    const card = byId("photo-card").content.firstElementChild.cloneNode(true);
+    card.querySelector("img").src = URL.createObjectURL(file);
+    card.querySelector("small").textContent = "Checking…";
+    card.querySelector("button").addEventListener("click", () => {
+      photos = photos.filter((photo) => photo.card !== card);
+      byId("choose-photos").focus();
+      review();
+    });
+    photos.push({ file, turn: turnTaken, card });
+  }
+  if (small.length < files.length) review("Photos over 20 MB were left out.");
+  else review(fitting.length < small.length ? `There is room for ${most} photos, so some were left out.` : "");
+}
+
+async function review(remark = "") {
+  const [number, sent, list] = [++reviews, [...photos], new DataTransfer()];
+  sent.forEach(({ file, card }, index) => {
+    list.items.add(file);
+    card.querySelector("img").alt = `Photo ${index + 1}`;
+    card.querySelector("button").ariaLabel = `Remove photo ${index + 1}`;
+  });
+  byId("photos").files = list.files;
+  byId("taken").replaceChildren(...sent.map(({ card }) => card));
+  let found = { verdicts: [], worth: 0, certainty: 0, fault: null };
+  try {
+    if (sent.length) found = await post("/console/enrol/review", sent.map(({ file }) => ["photos", file]));
+  } catch {
+    found.fault = "The photos could not be checked. Are you still signed in?";
+  }
+  if (number === reviews) show(sent, found, remark);
+}
+
+function show(sent, { verdicts, worth, certainty, fault }, remark) {
+  sent.forEach(({ card }, index) => {
+    const verdict = verdicts.find((one) => one.index === index);
+    const text = !verdict ? "Not checked" : verdict.accepted ? "✓ Good" : `✕ ${verdict.detail}`;
+    card.className = !verdict ? "" : verdict.accepted ? "accepted" : "skipped";
+    card.querySelector("small").textContent = text;
+  });
+  complain([fault, remark].filter(Boolean).join(" "));
+  byId("certainty").value = certainty;
+  const advice = worth < 1.5 ? "Add some with another angle, expression or light." : "That is a good start.";
+  byId("worth").textContent = worth
+    ? `As good as ${worth.toFixed(1)} photos from different days. ${advice}`
+    : "No usable photos yet.";
+}
+
+async function coach() {
+  for (;;) {
+    const frame = !document.hidden && (await snapshot(video));
+    if (frame) {
+      const turns = photos.filter((photo) => photo.turn !== null).map((photo) => ["turns", photo.turn]);
+      const advice = await post("/console/enrol/advice", [["photos", frame], ...turns], 5).catch(() => null);
+      turn = advice?.turn ?? null;
+      const hint = advice?.hint ?? "Postern does not answer";
+      if (byId("advice").textContent !== hint) byId("advice").textContent = hint;
+      byId("advice").className = advice?.is_good ? "good" : "";
+    }
+    await pause(0.4);
+  }
+}
+
+byId("start-camera").addEventListener("click", async () => {
+  if (!(await startCamera(video))) return;
+  video.hidden = byId("take-photo").hidden = false;
+  byId("invitation").hidden = byId("start-camera").hidden = true;
+  byId("take-photo").focus();
+  coach();
+});
+
+byId("take-photo").addEventListener("click", async () => {
+  const frame = await snapshot(video);
+  if (frame) add([frame], turn);
+});
+
+byId("choose-photos").addEventListener("click", () => byId("chosen").click());
+byId("chosen").addEventListener("change", ({ target }) => {
+  add(target.files);
+  target.value = "";
+});
+
+// Anywhere on the page: a drop that missed would open the photo, and lose the form.
+for (const name of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(name, (event) => {
+    event.preventDefault();
+    studio.classList.toggle("dropping", name === "dragover");
+    if (name === "drop") add(event.dataTransfer.files);
+  });
+}
+
+// A badge reader ends with Enter, which must not send a half-filled form.
+document.querySelector("[name=badge]")?.addEventListener("keydown", (event) => {
+  if (event.key === "Enter") event.preventDefault();
+});

@@ -1,0 +1,47 @@
+"""Values in words, for the templates."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+
+from app.policy.explanations import explain
+
+_DECISIONS = {"grant": "Granted", "challenge": "Challenged", "retry": "Retry", "deny": "Denied"}
+
+
+@pass_context
+def _when(context: Context, moment: datetime | None, seconds: bool = False) -> str:
+    if moment is None:
+        return "Never"
+    local = moment.astimezone(context["user"].zone)
+    return f"{local.day} {local:%b %Y, %H:%M}" + f":{local:%S}" * seconds
+
+
+def _sentence(refusal: Exception) -> str:
+    """'valid_until: it is…' as 'Valid until: it is…'."""
+    text = re.sub(r"^[\w.]+(?=:)", lambda field: field[0].replace("_", " "), str(refusal))
+    text = re.sub(r"photos\[(\d+)]", lambda place: f"photo {int(place[1]) + 1}", text)
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def _percent(share: float) -> str:
+    """Never rounded to a certainty."""
+    if 0.999 < share < 1 or 0 < share < 0.001:
+        return "over 99.9%" if share > 0.5 else "under 0.1%"
+    return f"{share:.1%}".replace(".0%", "%")
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "when": _when,
+    "sentence": _sentence,
+    "percent": _percent,
+    "explain": explain,
+    "decision": lambda decision: _DECISIONS.get(decision, "Change"),
+    "one_in": lambda rate: f"1 stranger in {1 / rate:,.0f}",
+    "number": lambda count: f"{count:,}",
+    "names": lambda things: {thing.id: thing.name for thing in things},
+}

@@ -1,0 +1,43 @@
+"""Secrets that expire. Only their keyed hashes are stored."""
+
+import secrets
+from datetime import timedelta
+from enum import StrEnum
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from app.db.tables import Ticket
+from app.services.site import Site, Write
+
+
+class Purpose(StrEnum):
+    SIGN_IN = "sign_in"
+    FIRST_ACCOUNT = "first_account"
+    PASSWORD = "password"
+    KIOSK = "kiosk"
+
+
+LIFETIMES = {
+    Purpose.SIGN_IN: timedelta(hours=12),
+    Purpose.FIRST_ACCOUNT: timedelta(hours=1),  # it is printed, and logs are kept
+    Purpose.PASSWORD: timedelta(hours=24),
+    Purpose.KIOSK: timedelta(minutes=10),
+}
+
+
+def issue(write: Write, purpose: Purpose, secret: str = "", **columns: str) -> str:
+    secret = secret or secrets.token_urlsafe(32)
+    digest, ends = write.secret.digest(secret.encode()), write.now + LIFETIMES[purpose]
+    write.db.add(Ticket(digest=digest, purpose=purpose, expires_at=ends, **columns))
+    return secret
+
+
+def find(site: Site, db: Session, secret: str, *purposes: Purpose) -> Ticket | None:
+    ticket = db.get(Ticket, site.secret.digest(secret.encode()))
+    is_good = ticket and ticket.purpose in purposes and site.now() < ticket.expires_at
+    return ticket if is_good else None
+
+
+def cancel(write: Write, **columns: str) -> None:
+    write.db.execute(delete(Ticket).filter_by(**columns))
