@@ -49,8 +49,8 @@ def norm_auroc(recogniser: Recogniser, found: Study) -> float:
     )
     sets: dict[str | None, tuple[Indices, Embedded]] = {
         None: (protocol.probe_rows, found.clean[protocol.probe_rows]),
-        **found.damaged,
     }
+    sets.update(found.damaged.items())
     missed, norms = [], []
     for kind, (rows, embedded) in sets.items():
         trials = found.trials_of((rows, embedded))
