@@ -20,7 +20,7 @@ from ml.vision.decode import MAX_PHOTO_BYTES
 
 M = TypeVar("M", bound=BaseModel)
 
-Fields = dict[str, list[bytes]]
+Fields = dict[str, list[str]]
 
 FIELD_BYTES = 64 * 1024
 
@@ -97,7 +97,7 @@ async def read_parts(
             index = len(uploads[part.name]) if files[part.name][-1] > 1 else None
             uploads[part.name].append(Upload(bytes(part.data), part.name, index, part.filename))
         else:
-            fields[part.name].append(bytes(part.data))
+            fields[part.name].append(part.text())
         part.data.clear()
     return fields, uploads
 

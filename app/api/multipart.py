@@ -19,6 +19,13 @@ class Part:
     filename: str | None = None
     data: bytearray = field(default_factory=bytearray)
 
+    def text(self) -> str:
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError:
+            name = self.name[:40]
+            raise Invalid("invalid_field", f"{name}: it is not UTF-8 text.", field=name) from None
+
 
 class Parts:
     """Feed it a body in chunks."""

@@ -38,9 +38,7 @@ class LocalServer:
 @contextmanager
 def local_server(data_dir: Path, **settings: object) -> Iterator[LocalServer]:
     """`settings` are POSTERN_* variables, by their lower-case names."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     chosen = {f"POSTERN_{k.upper()}": str(v) for k, v in {"data_dir": data_dir, **settings}.items()}
     left_out = _SITE_SETTINGS + _TLS_SETTINGS
     inherited = {k: v for k, v in os.environ.items() if k.upper() not in left_out}
@@ -58,6 +56,12 @@ def local_server(data_dir: Path, **settings: object) -> Iterator[LocalServer]:
     finally:
         process.terminate()
         process.wait()
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def _is_ready(url: str) -> bool:

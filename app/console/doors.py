@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from app.api.callers import TheSite
 from app.api.doors import Question
-from app.console.forms import Sent, filled_in, form_of, texts
+from app.console.forms import Sent, filled_in, form_of
 from app.console.guards import Admin, Auditor
 from app.console.pages import render, saved
 from app.policy.roles import Role
@@ -91,7 +91,7 @@ def change_door(
 
 @router.post("/doors/{door_id}/rules")
 def set_rules(request: Request, site: TheSite, user: Admin, door_id: str, sent: Sent) -> Response:
-    rows = dict.fromkeys(zip(texts(sent, "group"), texts(sent, "schedule"), strict=False))
+    rows = dict.fromkeys(zip(sent.get("group", []), sent.get("schedule", []), strict=False))
     rules = [{"group": group, "schedule": schedule or None} for group, schedule in rows if group]
     doors.update_door(site, user, door_id, parse_fields({"rules": rules}, DoorChanges))
     return saved(request)

@@ -27,8 +27,8 @@ def form_of(model: type[BaseModel], *, blank_is_null: bool = False) -> Any:
 
 def filled_in(request: Request) -> dict[str, str]:
     """A filter's fields, without those left blank."""
-    return {name: text for name, text in request.query_params.items() if text.strip()}
+    return {name: value for name, value in request.query_params.items() if value.strip()}
 
 
-def texts(sent: Fields, name: str) -> list[str]:
-    return [value.decode(errors="replace") for value in sent.get(name, [])]
+def text(sent: Fields, name: str) -> str:
+    return "".join(sent.get(name, []))

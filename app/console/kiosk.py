@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from app.api import attempts
 from app.api.access import ChallengeAnswer
 from app.api.callers import Queued, TheSite
-from app.console.forms import Sent, form_of, texts
+from app.console.forms import Sent, form_of, text
 from app.console.guards import Guess, OwnPage, set_cookie
 from app.console.pages import go, render
 from app.console.sign_in import end_sign_in
@@ -86,7 +86,7 @@ def pairing_page(request: Request) -> Response:
 @router.post("/pair")
 def pair(request: Request, site: TheSite, _: Guess, sent: Sent) -> Response:
     """Whoever was signed in on this browser is signed out, since it will be left at a door."""
-    key = kiosks.pair(site, "".join(texts(sent, "code")))
+    key = kiosks.pair(site, text(sent, "code"))
     return end_sign_in(request, _with_key(request, go(request, "/kiosk/"), key))
 
 

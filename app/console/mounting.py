@@ -28,13 +28,13 @@ from app.services.errors import Conflict, Invalid, NotFound, Refusal, Unauthenti
 from app.services.fields import invalid_fields
 from app.services.throttle import Throttle
 
-_PAGES = (sign_in, overview, people, enrolment, imports, groups, doors, schedules, events, settings)
+PAGES = (sign_in, overview, people, enrolment, imports, groups, doors, schedules, events, settings)
 
 
 def mount_console(app: FastAPI) -> None:
     app.state.guesses_by_address, app.state.guesses_by_name = Throttle(30), Throttle(10)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    app.mount("/console", _application(app, *(module.router for module in _PAGES)))
+    app.mount("/console", _application(app, *(module.router for module in PAGES)))
     app.mount("/kiosk", _application(app, kiosk.router))
     for path, target in (("/", "/console/"), ("/favicon.ico", "/static/icon.svg")):
         app.add_route(path, lambda _, to=target: RedirectResponse(to), include_in_schema=False)  # type: ignore[misc]

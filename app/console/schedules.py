@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from app.api.bodies import Fields
 from app.api.callers import TheSite
-from app.console.forms import Sent, texts
+from app.console.forms import Sent, text
 from app.console.guards import Admin, Auditor
 from app.console.hours import as_typed, read_periods
 from app.console.pages import render, saved
@@ -21,14 +21,14 @@ router = APIRouter()
 
 
 def _hours(sent: Fields) -> dict[str, object]:
-    lines = map(str.strip, re.split(r"[\n;]|,(?= *\d{4}-)", "".join(texts(sent, "holidays"))))
+    lines = map(str.strip, re.split(r"[\n;]|,(?= *\d{4}-)", text(sent, "holidays")))
     try:
         holidays = sorted({iso_moment(line, None) for line in lines if line})
     except ValueError as error:
         why = str(error).partition(". ")[0]
         raise Invalid("invalid_field", f"holidays: {why}. Write it as 2027-03-31.") from None
-    periods = read_periods({day: "".join(texts(sent, day)) for day in DAYS})
-    return {"name": "".join(texts(sent, "name")), "periods": periods, "holidays": holidays}
+    periods = read_periods({day: text(sent, day) for day in DAYS})
+    return {"name": text(sent, "name"), "periods": periods, "holidays": holidays}
 
 
 @router.get("/schedules")
@@ -44,7 +44,7 @@ def new_schedule_page(request: Request, _: Admin) -> Response:
 
 @router.post("/new-schedule")
 def create_schedule(request: Request, site: TheSite, user: Admin, sent: Sent) -> Response:
-    wanted = parse_fields(_hours(sent) | {"id": "".join(texts(sent, "id"))}, ScheduleInfo)
+    wanted = parse_fields(_hours(sent) | {"id": text(sent, "id")}, ScheduleInfo)
     schedules.create_schedule(site, user, wanted)
     return saved(request, "/console/schedules")
 

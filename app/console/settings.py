@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from app.api.callers import TheSite
 from app.console.doors import show_key
-from app.console.forms import Sent, form_of, texts
+from app.console.forms import Sent, form_of, text
 from app.console.guards import Admin, Auditor
 from app.console.pages import render, saved, url
 from app.policy.rights import end_of
@@ -72,8 +72,8 @@ def keys_page(request: Request, site: TheSite, _: Auditor) -> Response:
 
 @router.post("/keys")
 def create_key(request: Request, site: TheSite, user: Admin, sent: Sent) -> Response:
-    day = parse_fields({"last_day": "".join(texts(sent, "last_day"))}, _Expiry).last_day
-    fields = {name: "".join(texts(sent, name)) for name in ("name", "role")}
+    day = parse_fields({"last_day": text(sent, "last_day")}, _Expiry).last_day
+    fields = {name: text(sent, name) for name in ("name", "role")}
     wanted = parse_fields({**fields, "expires_at": day and end_of(day, user.zone)}, NewKey)
     return show_key(request, keys.create_key(site, user, wanted).key, None)
 

@@ -34,7 +34,7 @@ def _not_blank(text: str) -> str:
 
 
 def _blank_to_none(value: object) -> object:
-    return None if isinstance(value, str | bytes) and not value.strip() else value
+    return None if isinstance(value, str) and not value.strip() else value
 
 
 def _in_utc(time: datetime) -> datetime:

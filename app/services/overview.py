@@ -37,8 +37,8 @@ def overview(site: Site, zone: tzinfo) -> Overview:
             for door, decision, n in db.execute(
                 counts.where(Event.time >= start, Event.time < end)
             ):
-                decisions[decision] += n
-                by_door[door][decision] += n
+                decisions[str(decision)] += n
+                by_door[door][str(decision)] += n
         people = db.scalars(select(func.count(Employee.uid))).one()
         granted = db.scalar(select(Event.number).filter_by(reason="matched").limit(1))
     silent = [door for door in doors if is_silent(door, site.now())]

@@ -1,6 +1,7 @@
 """An admin and their doors, over HTTP."""
 
 import time
+from urllib.parse import quote
 
 from sqlalchemy import func, select
 
@@ -51,7 +52,9 @@ class Operator:
 
     def as_door(self, door, path, headers=None, **content):
         headers = {"Authorization": f"Bearer {self.keys[door]}", **(headers or {})}
-        return self.http.post(f"/v1/doors/{door}/{path}", headers=headers, **content)
+        return self.http.post(
+            f"/v1/doors/{quote(door, safe='')}/{path}", headers=headers, **content
+        )
 
     def knock(self, *frames, door="front", headers=None, **fields):
         return self.as_door(door, "access", headers, files=parts("frames", frames), data=fields)

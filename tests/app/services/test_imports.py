@@ -169,3 +169,10 @@ def test_a_zip_cannot_write_outside_or_expand_without_bound(empty, tmp_path):
     assert _results(_send(empty, None, bytes(lying))) == {"a": "damaged_photo"}
     with pytest.raises(Invalid, match="expand"):
         read_roster(_zip({"xl/sheet.xml": bytes(101 * 2**20)}), "utf-8", None)
+
+
+def test_a_date_order_sent_with_the_form_settles_an_ambiguous_date(empty):
+    roster = "id,name,valid_until\ne17,Zoë Test,01/02/2031\n"
+    for order, day in (("dmy", "2031-02-01"), ("mdy", "2031-01-02")):
+        _results(_send(empty, roster, date_order=order))
+        assert empty.ok("GET", "employees/e17")["valid_until"] == day
