@@ -149,7 +149,7 @@ def cell(data: SiteFaces, model: Model, size: int) -> tuple[dict[str, object], d
         "face 1e-2": multiple("face 1e-2", 1e-2),
         "badge 1e-4": multiple("badge 1e-4", 1e-4, size),
         **{
-            name: f"{pooled[name][0].mean() / 1e-3:.2f}"
+            name: f"{pooled[name][0].mean() / 1e-3:.2f}" if len(pooled[name][0]) else "none"
             for name in ("strangers, 3 frames", "five tries")
         },
     }, {

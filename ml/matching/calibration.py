@@ -21,6 +21,7 @@ class Calibration(BaseModel):
     intercept: float
     photo_gain: float  # how much closer strangers come to a template of many photos than of one
     people: int
+    rehearsal_gain: float = 0  # how much higher an enrolment photo scores than it would as a frame
 
     def score_at(self, deviate: float | Floats) -> Floats:
         return np.asarray(np.interp(deviate, DEVIATES, self.stranger_scores))

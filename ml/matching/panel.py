@@ -36,7 +36,8 @@ class Panel:
             self._prior = StrangerTail.prior(calibration, self._own_score())
             photos = [(name, one) for name, own in people.items() for one in own[:_PHOTOS_EACH]]
             names, embeddings = zip(*photos, strict=True)
-            self.tail = self._learn(Frames(np.stack(embeddings), list(names)))
+            frames = Frames(np.stack(embeddings), list(names))
+            self.tail = self._learn(frames, calibration.rehearsal_gain)
 
     def tail_with(self, frames: Frames) -> StrangerTail:
         """For a door, with its confirmed frames. They only ever tighten its thresholds.
@@ -57,8 +58,9 @@ class Panel:
         ]
         return float(np.mean(scores)) if scores else None
 
-    def _learn(self, frames: Frames) -> StrangerTail:
-        scores = score_table(self._scorer.probes(frames.embeddings), self._templates)
+    def _learn(self, frames: Frames, gain: float = 0) -> StrangerTail:
+        """`gain` is how much higher these score than a door's frames would."""
+        scores = score_table(self._scorer.probes(frames.embeddings), self._templates) - gain
         strangers = self._strangers(scores, np.array(frames.people))
         people = len(set(frames.people))
         pairs = people * len(self._names) * strangers.mean() / 2

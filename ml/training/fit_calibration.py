@@ -14,6 +14,7 @@ from ml.types import Floats
 from ml.vision.align import FaceCrop
 
 _TEMPLATE_PHOTOS = 3
+_GAIN_QUANTILE = 0.995  # of strangers' scores: near the thresholds, and still well counted
 _STRANGERS_PER_MATCH = 100  # the fit is best where doors decide: at long odds against a match
 
 
@@ -45,6 +46,7 @@ def fit_calibration(people: list[HeldOut], crowding: Crowding) -> Calibration:
         intercept=intercept,
         photo_gain=gain,
         people=len(people),
+        rehearsal_gain=_rehearsal_gain(people, sizes, scorer),
     )
 
 
@@ -66,10 +68,21 @@ def _photo_gain(people: list[HeldOut], crowding: Crowding) -> float:
     people = sorted(people, key=lambda one: len(one.probes), reverse=True)
     sizes = [len(one.enrolled) for one in people if len(one.enrolled) > 1]
     one, several = (
-        np.quantile(_trials(people, counts, Scorer(crowding, 0))[1], 0.995)
+        np.quantile(_trials(people, counts, Scorer(crowding, 0))[1], _GAIN_QUANTILE)
         for counts in ([1] * len(sizes), sizes)
     )
     return max(float((several - one) / np.mean(1 - 1 / np.array(sizes))), 0.0)
+
+
+def _rehearsal_gain(people: list[HeldOut], sizes: list[int], scorer: Scorer) -> float:
+    """Compare the same photos as strangers' probes, embedded for enrolment and as frames."""
+    as_enrolled = [HeldOut(one.enrolled, one.enrolled) for one in people]
+    as_frames = [HeldOut(one.probes[: len(one.enrolled)], one.enrolled) for one in people]
+    enrolled, frames = (
+        np.quantile(_trials(each, sizes, scorer)[1], _GAIN_QUANTILE)
+        for each in (as_enrolled, as_frames)
+    )
+    return float(enrolled - frames)
 
 
 def _tabulate(impostor: Floats) -> Floats:

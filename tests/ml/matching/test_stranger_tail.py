@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
+from ml.matching.panel import Frames, Panel
 from ml.matching.stranger_tail import StrangerTail
+from tests.ml.matching.test_matching import SCORER, person
 
 
 @pytest.fixture
@@ -47,3 +49,16 @@ def test_the_reported_rate_is_the_one_that_set_the_threshold(prior):
 def test_a_site_where_strangers_score_higher_believes_a_score_less(prior):
     web, studio = (prior.updated(_site(prior, shift, 5000), 5000) for shift in (0, 1))
     assert studio.log_likelihood_ratio(np.array(0.2)) < web.log_likelihood_ratio(np.array(0.2)) - 2
+
+
+def test_the_rehearsal_gain_comes_off_enrolment_photos_and_not_off_a_doors_frames(model):
+    rng = np.random.default_rng(0)
+    people = {str(number): person(rng, 3) for number in range(60)}
+    frames = Frames(np.concatenate(list(people.values())), np.repeat(list(people), 3).tolist())
+    plain, corrected = (
+        Panel(people, SCORER, model.calibration.model_copy(update={"rehearsal_gain": gain}))
+        for gain in (0, 0.03)
+    )
+    assert plain.tail.threshold(1e-4) - corrected.tail.threshold(1e-4) > 0.015
+    at_a_door = corrected.tail_with(frames).threshold(1e-4)
+    assert at_a_door == pytest.approx(plain.tail.threshold(1e-4))

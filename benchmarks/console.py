@@ -1,0 +1,132 @@
+"""Console pages on a large synthetic site, beside the same pages on a small one."""
+
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import numpy as np
+from sqlalchemy import insert
+
+from app.cli.local_server import local_server
+from app.db.tables import Employee, Event, new_uid
+from app.policy.roles import HOST
+from app.services.doors import NewDoor, create_door
+from app.services.site import Site, Transaction
+from app.settings import Settings
+from benchmarks.faces import MODEL_DIR, print_table
+from ml.matching.scores import unit
+from ml.progress import track
+
+_SITES = {"small": (100, 2_000), "large": (10_000, 1_000_000)}  # people and events
+_DOORS, _DAYS, _BATCH, _REPEATS = 20, 90, 2_000, 7
+_OUTCOMES = [("grant", "matched"), ("challenge", "uncertain"), ("deny", "no_match")]
+_TODAY = datetime.now(UTC).date()
+_PAGES = {
+    "Overview": "",
+    "People": "people",
+    "People, a search": "people?search=son+99",
+    "People, a search that finds nobody": "people?search=nobody",
+    "One person": "people/e7",
+    "One door": "doors/d7",
+    "Events": "events",
+    "Events of one door, denied": "events?door_id=d7&decision=deny",
+    "Events of one person": "events?employee_id=e7",
+    "Events of one person at one door": "events?employee_id=e7&door_id=d7",
+    "Events of a kind that is rare": "events?kind=change",
+    "Events with a result that never came": "events?decision=retry",
+    "Events at one door with that result": "events?door_id=d7&decision=retry",
+    "Events of one day long ago": f"events?first_day={_TODAY - timedelta(80)}"
+    f"&last_day={_TODAY - timedelta(80)}",
+    "Events up to that day": f"events?last_day={_TODAY - timedelta(80)}",
+    "Events since that day": f"events?first_day={_TODAY - timedelta(80)}",
+}
+
+
+def add_people(site: Site, tx: Transaction, count: int) -> list[str]:
+    """With a random template each, and no photo."""
+    rng, uids = np.random.default_rng(0), [new_uid() for _ in range(count)]
+    shape, revision = tx.memory.recogniser.embed.warm_up().shape, tx.next_revision()
+    for number, uid in enumerate(track(uids, "People")):
+        who = Employee(uid=uid, id=f"e{number}", name=f"Person {number}", badge=str(number))
+        who.wrapped_key = site.vault.master.new_wrapped_key(uid)
+        who.revision, who.consented_at = revision, tx.now
+        face = rng.normal(size=shape[-1])
+        for _ in range(3):
+            photo = face + rng.normal(0, 0.5, shape[-1]) + rng.normal(0, 0.05, shape)
+            embedding = unit(photo.astype(np.float32))
+            site.vault.add_photo(who, b"", embedding, tx.memory.model.id, tx.now)
+        tx.db.add(who)
+    return uids
+
+
+def add_events(tx: Transaction, people: list[str], count: int) -> None:
+    """Evenly over the last months. They are not chained, so this log would not verify."""
+    rng, first = np.random.default_rng(0), tx.state.head_number + 1
+
+    def row(index: int) -> dict[str, object]:
+        decision, reason = _OUTCOMES[np.searchsorted([0.9, 0.97], rng.random())]
+        return {
+            "number": first + index,
+            "id": new_uid(),
+            "time": tx.now - timedelta(_DAYS) * (1 - index / count),
+            "kind": "decision",
+            "decision": decision,
+            "reason": reason,
+            "actor": "host",
+            "door_id": f"d{rng.integers(_DOORS)}",
+            "employee_uid": people[rng.integers(len(people))],
+            "probability": rng.random(),
+            "details": {"samples": rng.random(8).round(4).tolist()},
+            "mac": "0" * 64,
+        }
+
+    for start in track(range(0, count, _BATCH), "Events"):
+        tx.db.execute(insert(Event), [row(index) for index in range(start, start + _BATCH)])
+    tx.state.head_number += count
+
+
+@contextmanager
+def signed_in(people: int, events: int) -> Iterator[httpx.Client]:
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Site(Settings(data_dir=Path(folder), model_dir=MODEL_DIR))) as site:
+            for number in range(_DOORS):
+                create_door(site, HOST, NewDoor(id=f"d{number}", name=f"Door {number}"))
+            site.in_transaction(lambda tx: add_events(tx, add_people(site, tx, people), events))
+        with (
+            local_server(Path(folder), model_dir=MODEL_DIR) as server,
+            httpx.Client(base_url=f"{server.url}/console/", timeout=60, trust_env=False) as http,
+        ):
+            link = server.first_account_link
+            token = re.findall(r'name="csrf-token" content="(\w+)"', http.get(link).text)[0]
+            account = {"username": (None, "admin"), "password": (None, new_uid())}
+            http.post(link, files=account, headers={"X-CSRF-Token": token, "HX-Request": "true"})
+            yield http
+
+
+def median_ms(http: httpx.Client, path: str) -> float:
+    times = []
+    for _ in range(_REPEATS):
+        began = time.perf_counter()
+        http.get(path).raise_for_status()
+        times.append(1000 * (time.perf_counter() - began))
+    return float(np.median(times))
+
+
+def main() -> None:
+    table: list[dict[str, object]] = []
+    with ExitStack() as stack:
+        sites = [stack.enter_context(signed_in(*size)) for size in _SITES.values()]
+        for name, path in _PAGES.items():
+            small, large = (median_ms(http, path) for http in sites)
+            times = {"Small, ms": f"{small:.0f}", "Large, ms": f"{large:.0f}"}
+            table.append({"Page": name, **times, "Ratio": f"{large / small:.1f}"})
+    print_table(table)
+
+
+if __name__ == "__main__":
+    main()
