@@ -17,10 +17,10 @@ from ml.types import Floats
 _PIVOT = 2.0  # the scale turns about this deviate, where a site's scores still can be counted
 _SHIFTS, _SCALES = np.meshgrid(np.arange(-2, 5, 0.05), np.exp(np.linspace(-0.3, 0.3, 13)))
 _SHIFTS, _SCALES = _SHIFTS.ravel(), _SCALES.ravel()
-_PRIOR_SHIFT_SD, _PRIOR_SCALE_SD = 0.3, 0.05
+_PRIOR_SHIFT_SD, _PRIOR_SCALE_SD = 0.18, 0.06
 # The prior's shift, by how many deviations closer than on the web a person's own photos lie.
-_SAMENESS, _PRIOR_SHIFTS = (0, 2), (0.05, 0.8)
-_UNKNOWN_SAMENESS = 1.3
+_SAMENESS, _PRIOR_SHIFTS = (0.3, 2), (-0.1, 1.0)
+_BLIND_SHIFT, _BLIND_SHIFT_SD = 0.55, 0.3  # where nobody has two photos
 _EDGES = np.arange(-3, 9.01, 0.125)
 _TAIL_SHARE = 0.1
 _CEILING = 2.5  # deviates above the tail's start: a few relatives must not speak for everyone
@@ -48,11 +48,11 @@ class StrangerTail:
 
         One camera and one light make a person's photos alike, and strangers' photos with them.
         """
-        sameness = _UNKNOWN_SAMENESS
+        expected, sd = _BLIND_SHIFT, _BLIND_SHIFT_SD
         if own_score is not None:
             sameness = (own_score - calibration.staff_mean) / max(calibration.staff_sd, 1e-6)
-        expected = np.interp(sameness, _SAMENESS, _PRIOR_SHIFTS)
-        shift, scale = (_SHIFTS - expected) / _PRIOR_SHIFT_SD, np.log(_SCALES) / _PRIOR_SCALE_SD
+            expected, sd = float(np.interp(sameness, _SAMENESS, _PRIOR_SHIFTS)), _PRIOR_SHIFT_SD
+        shift, scale = (_SHIFTS - expected) / sd, np.log(_SCALES) / _PRIOR_SCALE_SD
         return cls(calibration, -0.5 * (shift**2 + scale**2))
 
     def updated(self, scores: Floats, worth: float) -> Self:
