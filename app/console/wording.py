@@ -35,10 +35,22 @@ def _percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
+def _plain(value: object) -> str:
+    """A logged value, without JSON's punctuation."""
+    if isinstance(value, dict):
+        return ", ".join(f"{name.replace('_', ' ')} {_plain(one)}" for name, one in value.items())
+    if isinstance(value, list):
+        return "; ".join(map(_plain, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else str(value)
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "when": _when,
     "sentence": _sentence,
     "percent": _percent,
+    "plain": _plain,
     "explain": explain,
     "decision": lambda decision: _DECISIONS.get(decision, "Change"),
     "one_in": lambda rate: f"1 stranger in {1 / rate:,.0f}",

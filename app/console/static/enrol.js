@@ -81,6 +81,7 @@ async function coach() {
   }
 }
 
+byId("start-camera").disabled = !isSecureContext;
 byId("start-camera").addEventListener("click", async () => {
   if (!(await startCamera(video))) return;
   video.hidden = byId("take-photo").hidden = false;
