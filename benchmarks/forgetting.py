@@ -25,12 +25,12 @@ from ml.types import Pixels
 
 # Clean photos and the triplet loss alone, so that only the prior holds the old knowledge.
 _COMMON = Options(damage=0, distil=0, epochs=2, batch=32, margin=0.3, sample="block10..head")
+_PRIOR = {"method": Method.BBB, "learn": "none", "rate": 0.01}
 _RUNS: dict[str, dict[str, object]] = {
-    "--prior, rate 0.01": {"method": Method.BBB, "learn": "none", "rate": 0.01},
-    "--prior, rate 0.03": {"method": Method.BBB, "learn": "none", "rate": 0.03},
-    "fine-tuned, rate 0.0003": {"method": Method.MLE, "rate": 0.0003},
-    "fine-tuned, rate 0.001": {"method": Method.MLE, "rate": 0.001},
-    "fine-tuned, rate 0.003": {"method": Method.MLE, "rate": 0.003},
+    **{f"--prior, temperature {t}": _PRIOR | {"temperature": t} for t in (0.001, 0.01, 0.1, 1)},
+    **{
+        f"fine-tuned, rate {r}": {"method": Method.MLE, "rate": r} for r in (1e-4, 3e-4, 1e-3, 3e-3)
+    },
 }
 
 

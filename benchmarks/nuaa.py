@@ -109,7 +109,7 @@ def stolen_badge(folder: Path) -> None:
             _encode(ImageOps.mirror(Image.open(p))) for p in stranger[: 1000 - len(stranger)]
         ]
         attempt("A stranger with the badge", [path.read_bytes() for path in stranger] + mirrored)
-        attempt("Its owner", [path.read_bytes() for path in employee[-20:]])
+        attempt("Its owner", [path.read_bytes() for path in employee[3::10]])
 
 
 def main(folder: Path) -> None:

@@ -1,5 +1,7 @@
 """Several frames of one attempt as one probe, which is compared once."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ml.matching.scores import Scorer, Templates, spread, unit
@@ -7,6 +9,8 @@ from ml.types import Floats
 
 _INDEPENDENT = 0.7  # distance, in units of crowding, between a person's unrelated photos
 _DUPLICATE = 0.1
+# Strangers gain more from averaged frames than from a template's photos, which are rehearsed.
+_FRAME_GAIN = 1.75
 
 
 def fuse(embeddings: Floats, scorer: Scorer) -> Templates:
@@ -16,7 +20,8 @@ def fuse(embeddings: Floats, scorer: Scorer) -> Templates:
     the frames are worth. Near-identical frames share one weight and are worth one photo.
     """
     weights, worth = weigh(embeddings, scorer)
-    return scorer.rows(np.tensordot(weights, embeddings, 1)[None], np.array([worth]))
+    row = scorer.rows(np.tensordot(weights, embeddings, 1)[None], np.array([worth]))
+    return replace(row, offset=_FRAME_GAIN * row.offset)
 
 
 def weigh(embeddings: Floats, scorer: Scorer) -> tuple[Floats, float]:
