@@ -1,0 +1,35 @@
+"""The width of the 90% interval, in log-odds, as one photo of a genuine pair is blurred."""
+
+import numpy as np
+from PIL import Image, ImageFilter
+from scipy.special import logit
+
+from benchmarks import faces
+from ml.progress import track
+from ml.types import Floats
+from ml.vision.decode import decode
+from ml.vision.faces import find_face
+
+_RADII = (0, 1, 2, 3)  # pixels, on LFW's photos of 250
+_PEOPLE = 200
+
+
+def main() -> None:
+    recogniser = faces.recogniser()
+
+    def embed(photo: Image.Image, radius: int) -> Floats:
+        blurred = photo.filter(ImageFilter.GaussianBlur(radius))
+        return recogniser.embed(find_face(recogniser.detector, blurred, "central").crop)
+
+    widths = []
+    for paths in track([own for own in faces.lfw().values() if len(own) > 1][:_PEOPLE], "Pairs"):
+        first, second = (decode(path.read_bytes()) for path in paths[:2])
+        enrolled = embed(first, 0)
+        found = (recogniser.compare(enrolled, embed(second, radius)) for radius in _RADII)
+        widths.append([np.ptp(logit(one.uncertainty.interval)) for one in found])
+    medians = zip(_RADII, np.median(widths, axis=0), strict=True)
+    faces.print_table([{"Blur": radius, "Median width": f"{w:.2f}"} for radius, w in medians])
+
+
+if __name__ == "__main__":
+    main()
