@@ -7,7 +7,7 @@ export POSTERN_MODEL_DIR ?= $(CURDIR)/.assets/models
 demo: assets
 	$(BIN)/postern demo
 
-run: .venv/installed
+run: assets
 	$(BIN)/postern serve
 
 test: assets
