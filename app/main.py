@@ -4,12 +4,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from app.api import access, administration, doors, employees, events, health, imports, rules
 from app.api.problems import Problem, handle_problems
+from app.api.queues import make_queues
 from app.console.mounting import mount_console
 from app.services import lifecycle
 from app.services.site import Site
@@ -32,7 +34,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         responses={"4XX": {"model": Problem}, "503": {"model": Problem}},
     )
-    app.state.site, app.state.waiting = site, 0
+    app.state.site, app.state.queues = site, make_queues(site)
     app.state.throttle = Throttle(site.settings.rate_limit)
     handle_problems(app)
     for routes in (access, employees, imports, doors, rules, events, administration, health):
@@ -43,5 +45,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Each queued request waits on a thread, and must leave the usual number for the rest.
+    current_default_thread_limiter().total_tokens += sum(
+        queue.places for queue in app.state.queues.values()
+    )
     with closing(app.state.site), lifecycle.chores(app.state.site):
         yield

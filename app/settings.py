@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = None
     checkpoint_file: Path | None = None
     rate_limit: int = Field(6000, ge=1)
+    queue: int = Field(64, ge=1)
 
     @property
     def database_file(self) -> Path:
@@ -39,6 +40,10 @@ class Settings(BaseSettings):
     @property
     def checkpoints(self) -> Path:
         return self.checkpoint_file or self.data_dir / "audit-checkpoints.txt"
+
+    @property
+    def removals(self) -> Path:
+        return self.checkpoints.with_name("removals.jsonl")
 
     @property
     def admin_key_file(self) -> Path:

@@ -10,6 +10,10 @@ from ml.recogniser import Recogniser
 from tests.photos import MODELS, SHARED
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Keep every site in PostgreSQL.")
+
+
 def _shared(name):
     if not (SHARED / name).is_dir():
         pytest.skip(f"needs ../shared/data/{name}, which a bare clone lacks")

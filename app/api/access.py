@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 
 from app.api import attempts
 from app.api.bodies import Route, documented, form_content, json_of, read_form
-from app.api.callers import Enroller, Queued, TheSite, ThisDoor
+from app.api.callers import Enroller, TheSite, ThisDoor
+from app.api.queues import DoorQueued, Queued
 from app.policy.outcomes import Decision
 from app.services import access, control
 from app.services.errors import Invalid
@@ -89,7 +90,7 @@ async def request_access(
     response: Response,
     site: TheSite,
     caller: ThisDoor,
-    _: Queued,
+    _: DoorQueued,
     door_id: str,
     strict: _Strict = False,
     x_badge: Annotated[str | None, Header()] = None,

@@ -3,6 +3,7 @@
 Routes call these themselves: FastAPI would read a declared body before it checks the key.
 """
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ M = TypeVar("M", bound=BaseModel)
 Fields = dict[str, list[str]]
 
 FIELD_BYTES = 64 * 1024
+_LONGEST_PAUSE = 20  # seconds: a sender that stalls would keep its place in the queue
 
 
 async def chunks(
@@ -31,11 +33,19 @@ async def chunks(
     refusal = refusal or Invalid("body_too_large", f"The body is over {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
-    received = 0
-    async for chunk in request.stream():
+    received, stream = 0, request.stream()
+    while chunk := await _next_chunk(stream):
         if (received := received + len(chunk)) > limit:
             raise refusal
         yield chunk
+
+
+async def _next_chunk(stream: AsyncIterator[bytes]) -> bytes:
+    try:
+        async with asyncio.timeout(_LONGEST_PAUSE):
+            return await anext(stream, b"")
+    except TimeoutError:
+        raise Invalid("bad_body", f"The body stalled for {_LONGEST_PAUSE} seconds.") from None
 
 
 async def read_bytes(request: Request, limit: int, refusal: Invalid | None = None) -> bytes:

@@ -1,6 +1,5 @@
 """Who may call a route. These run before any of the body is read."""
 
-from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -9,10 +8,9 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from app.policy import roles
 from app.policy.roles import Caller, Role
 from app.services import keys
-from app.services.errors import Busy, Forbidden
+from app.services.errors import Forbidden
 from app.services.site import Site
 
-MAX_WAITING = 64
 _bearer = HTTPBearer(auto_error=False, description="A key of the right role.")
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
@@ -55,21 +53,8 @@ async def _this_door(caller: _AnyKey, door_id: str) -> Caller:
     return caller
 
 
-async def _place_in_queue(request: Request) -> AsyncIterator[None]:
-    """Photos wait in memory, so only so many requests may hold them."""
-    state = request.app.state
-    if state.waiting >= MAX_WAITING:
-        raise Busy("busy", "Too many photos are waiting. Try again in a second.")
-    state.waiting += 1
-    try:
-        yield
-    finally:
-        state.waiting -= 1
-
-
 Admin = Annotated[Caller, _one_of(roles.ADMINS)]
 Enroller = Annotated[Caller, _one_of(roles.ENROLLERS)]
 Auditor = Annotated[Caller, _one_of(roles.AUDITORS)]
 Staff = Annotated[Caller, _one_of(roles.STAFF)]
 ThisDoor = Annotated[Caller, Depends(_this_door)]
-Queued = Annotated[None, Depends(_place_in_queue)]

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.bodies import Route, documented, form_content, json_of, read_form
-from app.api.callers import Admin, Enroller, Queued, Staff, TheSite
+from app.api.callers import Admin, Enroller, Staff, TheSite
 from app.api.downloads import download
 from app.api.lists import Listing, Paging
+from app.api.queues import Queued
 from app.services import employees, enrolment, pictures, privacy
 from app.services.employees import EmployeeChanges, EmployeeFilter, Profile
 from app.services.enrolment import Enrolment, MorePhotos, NewEmployee, NewFace

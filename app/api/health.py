@@ -1,9 +1,11 @@
-"""Probes for a proxy or an orchestrator. They need no key."""
+"""Probes for a proxy or an orchestrator, and metrics."""
 
 from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 from pydantic import BaseModel
 
-from app.api.callers import TheSite
+from app.api.callers import Auditor, TheSite
 
 router = APIRouter(tags=["Health"])
 
@@ -26,3 +28,9 @@ def ready(site: TheSite) -> Readiness:
     return Readiness(
         model=recogniser.model.id, device=recogniser.device, liveness=bool(site.liveness)
     )
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(site: TheSite, _: Auditor) -> bytes:
+    """This process's, for Prometheus."""
+    return generate_latest(site.metrics.registry)

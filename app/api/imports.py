@@ -11,7 +11,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from app.api.bodies import documented, form_content, read_form
-from app.api.callers import Admin, Queued, TheSite
+from app.api.callers import Admin, TheSite
+from app.api.queues import Queued
 from app.policy.roles import Caller
 from app.services.imports.albums import Album
 from app.services.imports.run import Import, ImportOptions, RowVerdict

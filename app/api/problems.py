@@ -44,7 +44,8 @@ class Problem(BaseModel):
     field: str | None = None
 
 
-def _problem(status: int, code: str, detail: str, **extra: Any) -> JSONResponse:
+def _problem(request: Request, status: int, code: str, detail: str, **extra: Any) -> JSONResponse:
+    request.app.state.site.metrics.errors.labels(code).inc()
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, **extra
     )
@@ -62,14 +63,16 @@ async def _handle(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, ClientDisconnect):
         error = Invalid("bad_body", "The connection closed before the body ended.")
     if isinstance(error, Refusal):
-        return _problem(status_of(error), error.code, str(error), **error.extra)
+        return _problem(request, status_of(error), error.code, str(error), **error.extra)
     if isinstance(error, HTTPException):
         response = _problem(
-            error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail
+            request, error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail
         )
         response.headers.update(error.headers or {})
         return response
-    response = _problem(503, "unavailable", "Postern failed. Keep the door locked, and try again.")
+    response = _problem(
+        request, 503, "unavailable", "Postern failed. Keep the door locked, and try again."
+    )
     response.headers["Connection"] = "close"  # as the server is about to
     return response
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import accounts, client, demo, door, evaluate, host, serve, train, verify
+from app.cli import accounts, client, demo, door, evaluate, host, operations, serve, train, verify
 from app.services.errors import Refusal
 from ml.types import InputError
 
@@ -20,6 +20,7 @@ def build_cli() -> typer.Typer:
     for command in (
         *(serve.serve, demo.demo, client.enroll, client.knock, client.calibration),
         *(door.door, verify.verify, train.train, evaluate.evaluate),
+        *(operations.backup, operations.restore, operations.doctor),
     ):
         cli.command()(command)
     cli.command("import")(host.import_people)

@@ -1,6 +1,5 @@
 """`postern serve`"""
 
-import logging
 import ssl
 from pathlib import Path
 from typing import Annotated
@@ -27,12 +26,12 @@ def serve(
     """Migrate, load the model, warm up, and answer doors."""
     import uvicorn
 
+    from app.cli.logs import configure_logs
     from app.main import create_app
     from app.services.accounts import first_account_token
 
     _check_certificate(tls_cert, tls_key)
-    logging.basicConfig(format="%(levelname)-9s %(message)s")
-    logging.getLogger("postern").setLevel(logging.INFO)
+    configure_logs()
     settings = read_settings()
     if model:
         settings = settings.model_copy(update={"model": model_path(model)})
@@ -47,6 +46,7 @@ def serve(
         port=port,
         ssl_certfile=tls_cert,
         ssl_keyfile=tls_key,
+        log_config=None,
         access_log=False,  # it would keep ids past an erasure
         timeout_graceful_shutdown=5,  # a live stream never ends by itself
     )

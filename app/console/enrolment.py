@@ -7,7 +7,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
 from app.api.bodies import Fields, parse_form, read_parts, require_count
-from app.api.callers import Queued, TheSite
+from app.api.callers import TheSite
+from app.api.queues import Queued
 from app.console.guards import Admin, Enroller
 from app.console.pages import render, saved, url
 from app.services import coaching, enrolment

@@ -8,8 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.api.bodies import parse_form, read_parts
-from app.api.callers import Queued, TheSite
+from app.api.callers import TheSite
 from app.api.imports import FILE_BYTES, FILES, prepare
+from app.api.queues import Queued
 from app.console.guards import Admin
 from app.console.pages import HEADERS, html, render
 from app.services.imports.run import ImportOptions

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from app.api import attempts
 from app.api.access import ChallengeAnswer
-from app.api.callers import Queued, TheSite
+from app.api.callers import TheSite
+from app.api.queues import DoorQueued
 from app.console.forms import Sent, form_of, text
 from app.console.guards import Guess, OwnPage, set_cookie
 from app.console.pages import go, render
@@ -62,7 +63,7 @@ def _paired(request: Request, site: TheSite, _: OwnPage) -> Caller:
     return caller
 
 
-async def _read_attempt(request: Request, _: Queued) -> Attempt:
+async def _read_attempt(request: Request, _: DoorQueued) -> Attempt:
     return await attempts.read_attempt(request, attempts.OuterFields(), None)
 
 

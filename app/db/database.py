@@ -1,48 +1,103 @@
-"""Connections, transactions and migration."""
+"""Connections, transactions and migration, on SQLite or PostgreSQL."""
 
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import create_engine, event
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, create_engine, event, make_url
 from sqlalchemy.orm import Session
 
 _APP = Path(__file__).resolve().parent.parent
 _PRAGMAS = (
-    "busy_timeout = 10000",
-    "journal_mode = WAL",
-    "synchronous = FULL",
-    "foreign_keys = ON",
-    "secure_delete = ON",
-    "temp_store = MEMORY",
+    "PRAGMA busy_timeout = 10000",
+    "PRAGMA journal_mode = WAL",
+    "PRAGMA synchronous = FULL",
+    "PRAGMA foreign_keys = ON",
+    "PRAGMA secure_delete = ON",
+    "PRAGMA temp_store = MEMORY",
 )
+_POSTGRES_SETTINGS = (
+    "SET lock_timeout = '10s'",
+    # A replica that froze, or whose host vanished, must not keep the site's lock.
+    "SET idle_in_transaction_session_timeout = '30s'",
+)
+_POSTGRES_ENGINE: dict[str, Any] = {
+    "pool_pre_ping": True,  # so that no request fails on a connection that a restart broke
+    "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000},
+}
+_MIGRATION_LOCK = 0x706F7374
 _PERSONAL_TABLES = ("employees", "lost_badges")
 
 
+def sqlite_url(path: Path) -> URL:
+    return URL.create("sqlite", database=str(path))
+
+
 class Database:
-    def __init__(self, url: str) -> None:
-        # Parameters hold names and ciphertexts, which must not reach a log through an error.
-        self.engine = create_engine(url, hide_parameters=True, max_overflow=40)
-        self._is_sqlite = self.engine.dialect.name == "sqlite"
+    def __init__(self, url: str | URL) -> None:
+        self.is_sqlite = make_url(url).get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            hide_parameters=True,  # they hold names and ciphertexts, which must not reach a log
+            pool_size=10,
+            pool_timeout=10,
+            **({} if self.is_sqlite else _POSTGRES_ENGINE),
+        )
         # SQLite makes a second writer poll; a lock hands over at once.
         self._writer = threading.Lock()
-        if self._is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        event.listen(self.engine, "connect", self._configure)
+
+    def _configure(self, connection: sqlite3.Connection, _: object) -> None:
+        for statement in _PRAGMAS if self.is_sqlite else _POSTGRES_SETTINGS:
+            connection.execute(statement)
+        connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     def reading(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
 
     @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """Every read sees the same moment, and no writer waits."""
+        begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        with self.reading() as session:
+            session.connection().exec_driver_sql(begin)
+            yield session
+
+    @contextmanager
     def writing(self) -> Iterator[Session]:
         """Commits on leaving, so nothing is answered before it is stored."""
         with self._writer, self.reading() as session, session.begin():
-            if self._is_sqlite:
+            if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
+
+    @contextmanager
+    def migrating(self) -> Iterator[Session]:
+        """A write on the newest schema, one process at a time. A failure undoes the migration."""
+        with self.writing() as session:
+            config = _alembic()
+            config.attributes["connection"] = connection = session.connection()
+            if not self.is_sqlite:
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            command.upgrade(config, "head")
+            yield session
+
+    def schema_versions(self) -> tuple[str | None, str | None]:
+        """The database's, which is None while it is empty, and this release's."""
+        with self.engine.connect() as connection:
+            stored = MigrationContext.configure(connection).get_current_revision()
+        return stored, ScriptDirectory.from_config(_alembic()).get_current_head()
 
     def scrub(self) -> bool:
         """Leave nothing of deleted rows in SQLite's files. False if a reader is in the way.
@@ -50,7 +105,7 @@ class Database:
         secure_delete misses the stale copies that rebalancing leaves in a page's unused space,
         so the tables with names and wrapped keys are written afresh.
         """
-        if not self._is_sqlite:
+        if not self.is_sqlite:
             return True
         with self._writer, closing(self.engine.raw_connection()) as pooled:
             pooled.detach()  # it will have foreign keys off
@@ -67,15 +122,9 @@ class Database:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             return cursor.fetchall()[0][0] == 0
 
-    def migrate(self) -> None:
-        packaged, config = _APP / "migrations", Config()
-        folder = packaged if packaged.is_dir() else _APP.parent / "migrations"
-        config.set_main_option("script_location", str(folder).replace("%", "%%"))
-        with self.writing() as session:
-            config.attributes["connection"] = session.connection()
-            command.upgrade(config, "head")
 
-
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in _PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+def _alembic() -> Config:
+    packaged, config = _APP / "migrations", Config()
+    folder = packaged if packaged.is_dir() else _APP.parent / "migrations"
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config

@@ -4,7 +4,18 @@ import uuid
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, MetaData, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    TypeDecorator,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -25,8 +36,24 @@ class _UtcTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class _Text(TypeDecorator[str]):
+    """PostgreSQL fails on a NUL. No stored field holds one, so a search for one finds nothing."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
 class Base(DeclarativeBase):
-    type_annotation_map = {datetime: _UtcTime, list[Any]: JSON, dict[str, Any]: JSON}
+    type_annotation_map = {
+        datetime: _UtcTime,
+        str: _Text,
+        int: BigInteger().with_variant(Integer, "sqlite"),
+        list[Any]: JSON,
+        dict[str, Any]: JSON,
+    }
     metadata = MetaData(
         naming_convention={
             "pk": "pk_%(table_name)s",
@@ -52,6 +79,7 @@ class SiteState(Base):
 
     __tablename__ = "site"
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    generation: Mapped[str] = mapped_column(default=new_uid)  # a restore begins another
     wrapped_secret: Mapped[bytes]
     revision: Mapped[int]  # of the gallery, and of who is admitted where
     model_checksum: Mapped[str]

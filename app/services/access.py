@@ -1,5 +1,7 @@
 """A door asks; Postern decides, commits the audit row, and only then answers."""
 
+import logging
+import time
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -55,7 +57,7 @@ class _Case:
 
 
 def request_access(site: Site, caller: Caller, door_id: str, attempt: Attempt) -> Answer:
-    request = _identify(site, attempt)
+    request, began = _identify(site, attempt), time.perf_counter()
     with site.database.reading() as db:
         door, holder = find_door(db, door_id), badge_holder(db, attempt.badge)
         keeps_frames = privacy_of(db.get_one(SiteState, 1)).frame_days > 0
@@ -63,23 +65,23 @@ def request_access(site: Site, caller: Caller, door_id: str, attempt: Attempt) -
         attempt = replace(attempt, frames=[])
     pin, picture = _try_pin(site, holder, attempt.pin), None
     if keeps_frames and attempt.frames:
-        picture = site.look(partial(pictures.small_copy, attempt.frames[0]))
+        picture = site.workers.run(partial(pictures.small_copy, attempt.frames[0]), for_door=True)
 
     def decide(memory: Memory) -> Answer:
         shown = Shown(_look(site, memory, door, attempt), attempt.badge, pin)
-        with site.transaction(memory) as tx:
+        with site.metrics.timing("decide"), site.transaction(memory) as tx:
             current = find_door(tx.db, door_id)
             repeat = repeats.earlier_answer(tx, current, request)
             case = _Case(caller, current, shown, request, repeat, attempt.forward, None, picture)
             return _settle(site, tx, case)
 
-    return site.with_model(decide)
+    return _reported(site, door_id, site.with_model(decide), began)
 
 
 def answer_challenge(
     site: Site, caller: Caller, door_id: str, event_id: str, attempt: Attempt
 ) -> Answer:
-    request = _identify(site, attempt, event_id)
+    request, began = _identify(site, attempt, event_id), time.perf_counter()
     with site.database.reading() as db:
         claimed, waiting = badge_holder(db, attempt.badge), db.get(Challenge, event_id)
         if not attempt.badge and waiting and waiting.employee_uid:
@@ -100,7 +102,16 @@ def answer_challenge(
         case = _Case(caller, door, shown, request, repeat, attempt.forward, event_id)
         return _settle(site, tx, case)
 
-    return site.in_transaction(decide)
+    return _reported(site, door_id, site.in_transaction(decide), began)
+
+
+def _reported(site: Site, door_id: str, answer: Answer, began: float) -> Answer:
+    """The log names nobody, since an erasure cannot reach it."""
+    (decision, reason), ms = answer.outcome, round(1000 * (time.perf_counter() - began), 1)
+    site.metrics.decisions.labels(decision, reason).inc()
+    facts = {"event_id": answer.event_id, "door": door_id, "decision": decision.value}
+    logging.getLogger("postern").info("Decided.", extra={**facts, "reason": reason, "ms": ms})
+    return answer
 
 
 def _identify(site: Site, attempt: Attempt, challenge_id: str = "") -> RequestIdentity | None:

@@ -12,6 +12,7 @@ from sqlalchemy import delete, func, select
 from app.db.crypto import Cipher
 from app.db.tables import Employee, Event, new_uid
 from app.policy.roles import HOST, Caller
+from app.services.removals import NOTED
 from app.services.site import Write
 
 PURGED = "audit_purged"
@@ -40,6 +41,8 @@ def record_change(
     """`details` outlive an erasure, so they must not name anyone."""
     event = Event(kind="change", reason=what, actor=caller.id, door_id=door_id, details=details)
     event.employee_uid = employee.uid if employee else None
+    if what in NOTED:
+        write.removals.append(event)
     return append(write, event)
 
 

@@ -1,14 +1,15 @@
 """Checking the audit chain, and the checkpoints that show a database put back in time."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import select
 
 from app.db.tables import Event, SiteState
 from app.services.audit import PURGED, link_after, mac_of
+from app.services.removals import append_line
 from app.services.site import Site
 
 _PAGE = 2000
@@ -32,14 +33,18 @@ class Checkpoints:
             newest = db.scalar(select(Event).order_by(Event.number.desc()).limit(1))
         if newest is None or newest.number == self._written:
             return
-        path = self._site.settings.checkpoints
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a") as file:
-            # The line break comes first, so that a line torn by a power cut spoils no other.
-            file.write(f"\n{newest.number} {newest.mac} {newest.time.isoformat()}")
-            file.flush()
-            os.fsync(file.fileno())
+        line = f"{newest.number} {newest.mac} {newest.time.isoformat()}"
+        append_line(self._site.settings.checkpoints, line)
         self._written = newest.number
+
+
+def rewind_checkpoints(path: Path, through: int) -> None:
+    """For a restore. The whole file is kept beside it, as the record of what was lost."""
+    found = _read_checkpoints(path)
+    if max(found, default=0) > through:
+        path.replace(path.with_name(f"{path.name}.before-{datetime.now(UTC):%Y%m%dT%H%M%S}"))
+        kept = (f"{n} {mac} -" for n, macs in found.items() if n <= through for mac in macs)
+        append_line(path, "\n".join(kept))
 
 
 def verify(site: Site, checkpoint_file: Path) -> Finding:

@@ -66,7 +66,7 @@ def advise(site: Site, frame: Upload, turns_taken: Sequence[float] = ()) -> Advi
             return Advice("Turn your head a little", turn=turn)
         return Advice("Good: take the photo", is_good=True, turn=turn)
 
-    return site.look(look)
+    return site.workers.run(look)
 
 
 def shows_a_face(site: Site, frame: Upload) -> bool:

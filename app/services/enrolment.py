@@ -174,7 +174,7 @@ def _remove(tx: Transaction, caller: Caller, who: Employee, photos: list[Photo],
     who.photos = [photo for photo in who.photos if photo not in photos]
     who.revision = tx.next_revision()
     tx.mark_for_scrub()
-    record_change(tx, caller, why, employee=who)
+    record_change(tx, caller, why, employee=who, photos=[photo.uid for photo in photos])
 
 
 def _store(site: Site, tx: Transaction, employee: Employee, found: Portraits) -> Enrolment:

@@ -133,8 +133,9 @@ def ensure_admin_key(site: Site, caller: Caller) -> str | None:
 def _set_first_admin(write: Write, caller: Caller, secret: str) -> None:
     key = Key(uid=_FIRST_ADMIN, name="First admin", role=Role.ADMIN, created_at=write.now)
     key.digest, key.revoked_at = write.secret.digest(secret.encode()), None
+    what = "key_rotated" if write.db.get(Key, _FIRST_ADMIN) else "key_created"
     write.db.merge(key)
-    record_change(write, caller, "key_created", key=_FIRST_ADMIN, role=Role.ADMIN)
+    record_change(write, caller, what, key=_FIRST_ADMIN, role=Role.ADMIN)
 
 
 def _find_live(write: Write, key_id: str) -> Key:

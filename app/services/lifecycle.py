@@ -36,6 +36,7 @@ def chores(site: Site) -> Iterator[None]:
     stop, outbox, checkpoints = threading.Event(), Outbox(site), Checkpoints(site)
     every: dict[str, tuple[float, Callable[[], None]]] = {
         "notifications": (0.2, outbox.poll),
+        "gallery": (5, partial(site.in_transaction, lambda _: None)),  # even with no requests
         "expiry": (30, partial(forget_expired, site)),
         "checkpoint": (60, checkpoints.write),
         "retention": (3600, partial(apply_retention, site)),

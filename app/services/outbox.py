@@ -18,6 +18,7 @@ from app.services.receivers import MAX_RECEIVERS, url_of
 from app.services.site import Site
 
 _LONGEST_WAIT = 60  # seconds
+_LEASE = timedelta(seconds=20)  # longer than one attempt; a dead replica's runs out
 
 
 class Outbox:
@@ -36,7 +37,7 @@ class Outbox:
             self._connections.pop(uid).close()
         for one in receivers:
             is_due = one.delivered_through < head and one.next_attempt_at <= self._site.now()
-            if is_due and one.uid not in self._running:
+            if is_due and one.uid not in self._running and self._lease(one):
                 self._running[one.uid] = self._pool.submit(self._attempt, one)
 
     def close(self) -> None:
@@ -45,10 +46,21 @@ class Outbox:
         for connection in self._connections.values():
             connection.close()
 
+    def _lease(self, receiver: Receiver) -> bool:
+        """False if another replica took it first."""
+        unchanged = update(Receiver).filter_by(
+            uid=receiver.uid,
+            next_attempt_at=receiver.next_attempt_at,
+            delivered_through=receiver.delivered_through,
+        )
+        taken = unchanged.values(next_attempt_at=self._site.now() + _LEASE).returning(Receiver.uid)
+        with self._site.database.writing() as db:
+            return db.scalar(taken) is not None
+
     def _attempt(self, receiver: Receiver) -> None:
         try:
             self._deliver(receiver)
-            self._save(receiver, failures=0, last_error=None)
+            self._save(receiver, failures=0, last_error=None, next_attempt_at=self._site.now())
         except Exception as error:
             if not isinstance(error, Undelivered):
                 logging.getLogger("postern").exception("Could not notify a receiver.")

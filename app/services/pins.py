@@ -9,12 +9,12 @@ _HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 
 
 def hash_secret(site: Site, secret: str) -> str:
-    return site.look(lambda: _HASHER.hash(site.secret.digest(secret.encode())))
+    return site.workers.run(lambda: _HASHER.hash(site.secret.digest(secret.encode())))
 
 
 def matches(site: Site, stored: str, secret: str) -> bool:
     """Slow on purpose, so call it outside any transaction."""
     try:
-        return site.look(lambda: _HASHER.verify(stored, site.secret.digest(secret.encode())))
+        return site.workers.run(lambda: _HASHER.verify(stored, site.secret.digest(secret.encode())))
     except VerificationError:
         return False

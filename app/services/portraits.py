@@ -63,7 +63,7 @@ def examine(site: Site, recogniser: Recogniser, photos: list[Upload]) -> Portrai
     """Poor photos are skipped. A file that is no photo, or a mix of people, refuses them all."""
     found = Portraits([], [])
     for index, photo in enumerate(photos):
-        portrait = site.look(partial(_portrait, recogniser, index, photo))
+        portrait = site.workers.run(partial(_portrait, recogniser, index, photo))
         if isinstance(portrait, PhotoError):
             verdict = Verdict(index, photo.filename, False, portrait.code, str(portrait))
         elif any(portrait.png == earlier.png for earlier in found.usable):

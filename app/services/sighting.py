@@ -56,7 +56,8 @@ def observe(
     site: Site, recogniser: Recogniser, frames: list[Upload], *, liveness: bool, learning: bool
 ) -> Sighting | str:
     """With no usable frame, the code of the first one's fault."""
-    seen = [site.look(partial(_frame, site, recogniser, one, liveness, learning)) for one in frames]
+    jobs = (partial(_frame, site, recogniser, one, liveness, learning) for one in frames)
+    seen = [site.workers.run(job, for_door=True) for job in jobs]
     usable = [frame for frame in seen if isinstance(frame, _Frame)]
     if not usable:
         return str(seen[0])
@@ -72,13 +73,22 @@ def observe(
 def _frame(
     site: Site, recogniser: Recogniser, upload: Upload, liveness: bool, learning: bool
 ) -> _Frame | str:
-    photo = upload.decode()
+    timing = site.metrics.timing
+    with timing("decode"):
+        photo = upload.decode()
     try:
-        face = find_face(recogniser.detector, photo, "largest")
+        with timing("detect"):
+            face = find_face(recogniser.detector, photo, "largest")
     except PhotoError as fault:
         return fault.code
-    if poor := shortfall(quality := measure(face), DOOR):
+    with timing("quality"):
+        quality, marks, live = measure(face), fingerprint(photo), None
+    if poor := shortfall(quality, DOOR):
         return poor.code
-    live = site.liveness(photo, face.detection) if liveness and site.liveness else None
+    if liveness and site.liveness:
+        with timing("liveness"):
+            live = site.liveness(photo, face.detection)
+    with timing("embed"):
+        embedding = recogniser.embed(face.crop)
     crop = face.crop if learning and not shortfall(quality, ENROLMENT) else None
-    return _Frame(recogniser.embed(face.crop), fingerprint(photo), live, crop, quality)
+    return _Frame(embedding, marks, live, crop, quality)

@@ -11,7 +11,7 @@ from ml.vision.quality import DOOR
 
 def compare_photos(site: Site, first: Upload, second: Upload) -> Verification:
     recogniser = site.in_transaction(lambda tx: tx.memory.recogniser)
-    one, other = (site.look(partial(_embed, recogniser, photo)) for photo in (first, second))
+    one, other = (site.workers.run(partial(_embed, recogniser, photo)) for photo in (first, second))
     return recogniser.compare(one, other)
 
 

@@ -6,6 +6,8 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+_INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
     op.create_table(
@@ -31,7 +33,7 @@ def upgrade() -> None:
         sa.Column("time_zone", sa.String(), nullable=False),
         sa.Column("rules", sa.JSON(), nullable=False),
         sa.Column("lockdown", sa.Boolean(), nullable=False),
-        sa.Column("frames_revision", sa.Integer(), nullable=False),
+        sa.Column("frames_revision", _INTEGER, nullable=False),
         sa.Column("stranger_times", sa.JSON(), nullable=False),
         sa.Column("last_heartbeat_at", sa.DateTime(), nullable=True),
         sa.Column("waiting_grant", sa.String(), nullable=True),
@@ -52,11 +54,11 @@ def upgrade() -> None:
         sa.Column("valid_from", sa.String(), nullable=True),
         sa.Column("valid_until", sa.String(), nullable=True),
         sa.Column("last_granted_at", sa.DateTime(), nullable=True),
-        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("failures", _INTEGER, nullable=False),
         sa.Column("last_failure_at", sa.DateTime(), nullable=True),
         sa.Column("face_locked", sa.Boolean(), nullable=False),
         sa.Column("wrapped_key", sa.LargeBinary(), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("revision", _INTEGER, nullable=False),
         sa.Column("struggle", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("uid", name=op.f("pk_employees")),
         sa.UniqueConstraint("badge", name=op.f("uq_employees_badge")),
@@ -66,13 +68,13 @@ def upgrade() -> None:
     op.create_table(
         "erasures",
         sa.Column("employee_uid", sa.String(), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("revision", _INTEGER, nullable=False),
         sa.PrimaryKeyConstraint("employee_uid", name=op.f("pk_erasures")),
     )
     op.create_index(op.f("ix_erasures_revision"), "erasures", ["revision"], unique=False)
     op.create_table(
         "events",
-        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("number", _INTEGER, autoincrement=False, nullable=False),
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("time", sa.DateTime(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -118,8 +120,8 @@ def upgrade() -> None:
         sa.Column("sealed_url", sa.LargeBinary(), nullable=False),
         sa.Column("sealed_secret", sa.LargeBinary(), nullable=False),
         sa.Column("wants", sa.JSON(), nullable=False),
-        sa.Column("delivered_through", sa.Integer(), nullable=False),
-        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("delivered_through", _INTEGER, nullable=False),
+        sa.Column("failures", _INTEGER, nullable=False),
         sa.Column("last_error", sa.String(), nullable=True),
         sa.Column("next_attempt_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("uid", name=op.f("pk_receivers")),
@@ -134,17 +136,18 @@ def upgrade() -> None:
     )
     op.create_table(
         "site",
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", _INTEGER, autoincrement=False, nullable=False),
+        sa.Column("generation", sa.String(), nullable=False),
         sa.Column("wrapped_secret", sa.LargeBinary(), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("revision", _INTEGER, nullable=False),
         sa.Column("model_checksum", sa.String(), nullable=False),
         sa.Column("model_file", sa.LargeBinary(), nullable=True),
         sa.Column("lockdown", sa.Boolean(), nullable=False),
         sa.Column("privacy", sa.JSON(), nullable=False),
         sa.Column("seeded_admin_digest", sa.String(), nullable=True),
-        sa.Column("head_number", sa.Integer(), nullable=False),
+        sa.Column("head_number", _INTEGER, nullable=False),
         sa.Column("head_link", sa.String(), nullable=False),
-        sa.Column("anchor_number", sa.Integer(), nullable=False),
+        sa.Column("anchor_number", _INTEGER, nullable=False),
         sa.Column("anchor_link", sa.String(), nullable=False),
         sa.Column("needs_scrub", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_site")),
@@ -307,7 +310,7 @@ def upgrade() -> None:
         "photos",
         sa.Column("uid", sa.String(), nullable=False),
         sa.Column("employee_uid", sa.String(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("number", _INTEGER, nullable=False),
         sa.Column("is_learned", sa.Boolean(), nullable=False),
         sa.Column("added_at", sa.DateTime(), nullable=False),
         sa.Column("sealed_crop", sa.LargeBinary(), nullable=False),

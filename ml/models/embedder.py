@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ml.matching.scores import unit
+from ml.models.batching import Batcher
 from ml.models.downloads import RESNET29, read_weights
 from ml.models.graphs import Network, cached_network
 from ml.models.weights import Weights
@@ -61,22 +62,24 @@ class Embedder:
 
 def load_embedder(weights: Weights, model_dir: Path | None, device: Device) -> Embedder:
     if resolve_device(device) == "cuda":
-        return Embedder(weights, torch_network(weights, model_dir, "cuda"))
+        return Embedder(weights, Batcher(torch_network(weights, model_dir, "cuda", half=True)))
     return Embedder(weights, onnx_network(weights, model_dir))
 
 
-def torch_network(weights: Weights, model_dir: Path | None, device: str) -> Network:
+def torch_network(
+    weights: Weights, model_dir: Path | None, device: str, *, half: bool = False
+) -> Network:
+    """It takes several faces at once: (faces, 2, ...) to (faces, draws, size)."""
     import torch
 
     from ml.models.sampled import SampledNetwork
 
-    # TF32 convolutions would move scores enough to tell a GPU's templates from a CPU's.
-    torch.backends.cudnn.allow_tf32 = False
-    network = SampledNetwork(weights, model_dir).to(device)
+    kind = torch.float16 if half else torch.float32
+    network = torch.vmap(SampledNetwork(weights, model_dir).to(device, kind))
 
     @torch.inference_mode()
-    def run(views: Floats) -> Floats:
-        return network(torch.from_numpy(views).to(device)).cpu().numpy()
+    def run(faces: Floats) -> Floats:
+        return network(torch.from_numpy(faces).to(device, kind)).cpu().numpy()
 
     return run
 

@@ -29,7 +29,7 @@ class SampledNetwork(nn.Module):
         self.eval()
 
     def forward(self, views: Tensor) -> Tensor:
-        return normalize(self.tail(self.trunk(views)), dim=-1)
+        return normalize(self.tail(self.trunk(views)).float(), dim=-1)
 
 
 class _SeparateTails(nn.Module):

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ml.matching.crowding import Crowding
+from ml.models.batching import Batcher
 from ml.models.embedder import Embedder, torch_network
 from ml.models.model_file import Model
 from ml.models.offsets import is_factor
@@ -67,7 +68,7 @@ def train(run: Run, people: Split) -> Model | None:
             f"Only {len(people.validation)} people calibrate this model, so its thresholds are "
             "rough. Check them with `postern evaluate` on other people."
         )
-    embed = Embedder(weights, torch_network(weights, run.model_dir, str(run.device)))
+    embed = Embedder(weights, Batcher(torch_network(weights, run.model_dir, str(run.device))))
     held_out = [
         embed_person(embed, crops[:_CALIBRATION_PHOTOS])
         for crops in track(people.validation[: _CALIBRATION[1]], "Calibrating")

@@ -4,17 +4,43 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from fastapi.testclient import TestClient
 
+from app.cli import local_server
 from app.main import create_app
 from app.settings import Settings
+from scripts import postgres as postgres_script
 from tests.app.operator import ADMIN_KEY, Operator
 from tests.photos import MODELS
 
 
+@pytest.fixture(scope="session")
+def postgres(request):
+    if not postgres_script.find_pg_ctl():
+        (pytest.fail if request.config.option.postgres else pytest.skip)("needs PostgreSQL")
+    with postgres_script.postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def new_database(request):
+    """The URL of an empty database, or "" for SQLite in the data folder."""
+    return (
+        request.getfixturevalue("postgres").new_database if request.config.option.postgres else str
+    )
+
+
+@pytest.fixture
+def sqlite_only(request):
+    if request.config.option.postgres:
+        pytest.skip("it is about SQLite's files")
+
+
 @pytest.fixture(autouse=True)
-def _no_outer_settings(monkeypatch):
+def _own_settings(monkeypatch, new_database):
     for name in Settings.model_fields:
         monkeypatch.delenv(f"POSTERN_{name.upper()}", raising=False)
     monkeypatch.setenv("POSTERN_MODEL_DIR", str(MODELS))
+    monkeypatch.setenv("POSTERN_DATABASE_URL", new_database())
+    monkeypatch.setattr(local_server, "_SITE_SETTINGS", [])  # all of them are this test's own
 
 
 @pytest.fixture

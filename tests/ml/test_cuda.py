@@ -1,5 +1,7 @@
 """These need only `ml` and its libraries."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -22,8 +24,9 @@ def crops(recogniser):
 
 def test_cuda_agrees_with_the_cpu(recogniser, model, crops):
     on_gpu = load_embedder(model.weights, MODELS, "cuda")
-    for crop in crops:
-        np.testing.assert_allclose(on_gpu(crop), recogniser.embed(crop), atol=1e-4)
+    with ThreadPoolExecutor(8) as pool:  # so that they share batches, in half precision
+        for crop, found in zip(crops * 4, pool.map(on_gpu, crops * 4), strict=True):
+            assert np.linalg.norm(found - recogniser.embed(crop), axis=1).max() < 0.01
 
 
 @pytest.mark.parametrize("method", Method)

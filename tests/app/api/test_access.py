@@ -150,10 +150,10 @@ def test_a_decision_that_cannot_be_logged_is_not_given(office):
     assert outcome(office.knock(frame())) == GRANT
 
 
-def test_eight_faces_at_once_get_the_answers_they_get_alone(start, lfw, tmp_path):
+def test_eight_faces_at_once_get_the_answers_they_get_alone(start, lfw, tmp_path, new_database):
     answers = []
     for workers in (1, 8):
-        site = start(data_dir=tmp_path / str(workers))
+        site = start(data_dir=tmp_path / str(workers), database_url=new_database())
         site.enrol_all(lfw[:5])
         site.add_door()
         with ThreadPoolExecutor(workers) as pool:
@@ -168,8 +168,10 @@ def test_eight_faces_at_once_get_the_answers_they_get_alone(start, lfw, tmp_path
     assert {"grant", "deny"} <= {answer["decision"] for answer in answers[0]}
 
 
-def test_a_burst_is_answered_or_told_to_wait(office, monkeypatch):
-    monkeypatch.setattr("app.api.callers.MAX_WAITING", 3)
+def test_a_burst_is_answered_or_told_to_wait(start):
+    office = start(queue=3)
+    office.enrol()
+    office.add_door()
     with ThreadPoolExecutor(16) as pool:
         replies = list(pool.map(office.knock, [frame("visitor")] * 16))
     waiting = [reply for reply in replies if reply.status_code != 200]

@@ -85,7 +85,7 @@ def test_any_name_round_trips_and_whatever_is_created_can_be_deleted(empty):
         assert empty.http.get(path).json()["name"] == name
         assert empty.http.delete(path).status_code == 204
     files = {path.name.partition("-")[0] for path in empty.site.settings.data_dir.iterdir()}
-    assert files <= {"postern.db", "encryption.key", "audit"}
+    assert files <= {"postern.db", "encryption.key", "audit", "removals.jsonl"}
 
 
 def test_a_later_photo_must_match_and_tightens_the_template(office):

@@ -1,6 +1,5 @@
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 
 from app.cli.local_server import local_server
+from app.db.tables import Event
 from tests.app.operator import Operator, outcome
 from tests.photos import FACELESS, PHOTOS, ROOT, frame, photo
 
@@ -63,8 +63,8 @@ def test_host_commands_work_beside_a_running_server(empty, tmp_path, monkeypatch
     assert outcome(empty.knock(frame()))[0] == "grant"
     assert postern("keys", "list").count("live") == 2
     assert "Intact" in postern("audit", "verify")
-    with sqlite3.connect(empty.site.settings.database_file) as db:
-        db.execute("UPDATE events SET actor = 'x' WHERE number = 2")
+    with empty.site.database.writing() as db:
+        db.get_one(Event, 2).actor = "x"
     assert "Event 2 was altered" in postern("audit", "verify", status=1)
 
 

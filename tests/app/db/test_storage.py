@@ -10,12 +10,13 @@ from app.db.database import Database
 from app.db.tables import Base
 
 
-def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
-    database = Database(f"sqlite:///{tmp_path}/postern.db")
-    database.migrate()
-    database.migrate()
-    with database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path, new_database):
+    database = Database(new_database() or f"sqlite:///{tmp_path}/postern.db")
+    for _ in range(2):
+        with database.migrating() as db:
+            assert (
+                compare_metadata(MigrationContext.configure(db.connection()), Base.metadata) == []
+            )
 
 
 def test_a_ciphertext_opens_only_for_its_own_person_and_model():

@@ -4,47 +4,20 @@ import shutil
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from app.cli.local_server import local_server
+from app.cli.local_server import free_port, local_server
+from tests.app.notify.listener import listening
 from tests.app.operator import Operator, eventually, outcome
 from tests.photos import frame
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def _listening(port, statuses=()):
-    """Yields the (body, headers) of each call that it accepts, after answering `statuses`."""
-    calls, statuses = [], list(statuses)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            if not statuses:
-                calls.append((body, dict(self.headers)))
-            self.send_response(statuses.pop() if statuses else 204)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        try:
-            yield calls
-        finally:
-            server.shutdown()
-
-
 def test_webhooks_queued_while_the_receiver_is_down_arrive_after_a_crash(tmp_path):
-    port = _free_port()
+    port = free_port()
     with (
         local_server(tmp_path) as server,
         httpx.Client(base_url=server.url, trust_env=False) as client,
@@ -55,7 +28,7 @@ def test_webhooks_queued_while_the_receiver_is_down_arrive_after_a_crash(tmp_pat
         sent = [site.ok("POST", "doors/front/unlock")["event_id"] for _ in range(5)]
         eventually(lambda: site.items("receivers")[0]["last_error"])
         server.process.kill()
-    with _listening(port, statuses=[500]) as calls, local_server(tmp_path):
+    with listening(port, statuses=[500]) as calls, local_server(tmp_path):
         eventually(lambda: len(calls) == len(sent))
     assert [Webhook(secret).verify(*call)["id"] for call in calls] == sent
     with pytest.raises(WebhookVerificationError):
@@ -63,7 +36,7 @@ def test_webhooks_queued_while_the_receiver_is_down_arrive_after_a_crash(tmp_pat
 
 
 def test_a_receiver_that_hangs_holds_up_neither_a_door_nor_another_receiver(office):
-    with socket.create_server(("127.0.0.1", 0)) as mute, _listening(port := _free_port()) as calls:
+    with socket.create_server(("127.0.0.1", 0)) as mute, listening(port := free_port()) as calls:
         for where in (mute.getsockname()[1], port):
             office.ok("POST", "receivers", url=f"http://user:hunter2@127.0.0.1:{where}/")
         assert outcome(office.knock(frame()))[0] == "grant"
@@ -81,7 +54,7 @@ def broker():
     """A real mosquitto's port, and every message that it carries, by topic."""
     if not (program := shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")):
         pytest.skip("needs mosquitto, which .ci/run installs")
-    port, heard, subscribed = _free_port(), {}, threading.Event()
+    port, heard, subscribed = free_port(), {}, threading.Event()
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_connect = lambda *_: client.subscribe("#")
     client.on_subscribe = lambda *_: subscribed.set()

@@ -2,13 +2,12 @@ import csv
 import io
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 
 import httpx
 import pytest
 
 from app.cli.local_server import local_server
+from app.db.tables import Event, SiteState
 from app.services.audit_check import Checkpoints, verify
 from app.services.retention import apply_retention
 from tests.app.operator import Operator
@@ -27,8 +26,19 @@ def _fault(operator):
     return verify(operator.site, operator.site.settings.checkpoints).fault
 
 
-def _database(operator):
-    return closing(sqlite3.connect(operator.site.settings.database_file, isolation_level=None))
+def _way_back(operator):
+    """A function that puts the log back as it is now."""
+    tables = (Event.__table__, SiteState.__table__)
+    with operator.site.database.reading() as db:
+        rows = [[row._asdict() for row in db.execute(table.select())] for table in tables]
+
+    def go_back():
+        with operator.site.database.writing() as db:
+            db.execute(tables[0].delete())
+            db.execute(tables[0].insert(), rows[0])
+            db.execute(tables[1].update().values(rows[1][0]))
+
+    return go_back
 
 
 NEWEST = "(SELECT max(number) FROM events)"
@@ -54,21 +64,21 @@ TAMPERING = [
 
 def test_every_edit_removal_and_insertion_is_detected(history):
     Checkpoints(history.site).write()
-    with _database(history) as db, closing(sqlite3.connect(":memory:")) as intact:
-        db.backup(intact)
-        for script in TAMPERING:
-            assert _fault(history) is None
-            db.executescript(script)
-            assert _fault(history), script
-            intact.backup(db)
+    go_back, database = _way_back(history), history.site.database
+    for script in [one for one in TAMPERING if database.is_sqlite or "never" not in one]:
+        assert _fault(history) is None
+        with database.writing() as db:
+            for statement in script.split(";"):
+                db.connection().exec_driver_sql(statement)
+        assert _fault(history), script
+        go_back()
 
 
 def test_only_a_checkpoint_shows_a_database_put_back_in_time(history, tmp_path):
-    with _database(history) as db, closing(sqlite3.connect(":memory:")) as earlier:
-        db.backup(earlier)
-        history.ok("POST", "lockdown")
-        Checkpoints(history.site).write()
-        earlier.backup(db)
+    go_back = _way_back(history)
+    history.ok("POST", "lockdown")
+    Checkpoints(history.site).write()
+    go_back()
     history.ok("POST", "doors/front/unlock")
     assert "checkpoint" in _fault(history)
     shutil.move(history.site.settings.checkpoints, tmp_path)

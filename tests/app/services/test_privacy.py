@@ -32,7 +32,7 @@ def _pieces(operator, *columns):
     return [one[at : at + 24] for one in values for at in range(0, len(one) - 24, 4000)]
 
 
-def test_an_erasure_leaves_no_name_ciphertext_or_key_in_the_data_folder(empty):
+def test_an_erasure_leaves_no_name_ciphertext_or_key_in_the_data_folder(sqlite_only, empty):
     empty.add_door()
     empty.ok("PATCH", "settings", frame_days=7)
     empty.enrol("zq-1907", name="Zanzibar Quillfeather", badge="B-55501")
@@ -48,7 +48,7 @@ def test_an_erasure_leaves_no_name_ciphertext_or_key_in_the_data_folder(empty):
     assert [trace for trace in traces if trace in after] == []
 
 
-def test_no_stale_copy_of_a_row_survives_when_pages_were_rebalanced(empty):
+def test_no_stale_copy_of_a_row_survives_when_pages_were_rebalanced(sqlite_only, empty):
     rng, site = random.Random(0), empty.site
     names = {f"{n:05}": f"<name-{n:05}>" + "x" * rng.randrange(200, 450) for n in range(3000)}
     with site.writing() as write:

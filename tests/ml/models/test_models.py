@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from ml.models import downloads
 from ml.models.backbones import build_network
+from ml.models.batching import Batcher
 from ml.models.embedder import Embedder, resolve_device, torch_network
 from ml.models.minifasnet import LivenessNetwork
 from ml.models.model_file import SHIPPED_MODEL, model_bytes, parse_model
@@ -39,7 +40,7 @@ def test_the_shipped_model_is_small_trained_and_describes_itself(model):
 
 
 def test_onnxruntime_agrees_with_torch(recogniser, model, crop):
-    in_torch = Embedder(model.weights, torch_network(model.weights, MODELS, "cpu"))(crop)
+    in_torch = Embedder(model.weights, Batcher(torch_network(model.weights, MODELS, "cpu")))(crop)
     np.testing.assert_allclose(recogniser.embed(crop), in_torch, atol=1e-5)
     assert np.ptp(in_torch, axis=0).max() > 1e-3
 

@@ -8,6 +8,7 @@ from torch import nn
 from ml.folders import list_people
 from ml.matching.scores import spread
 from ml.models import backbones
+from ml.models.batching import Batcher
 from ml.models.embedder import Embedder, load_embedder, torch_network
 from ml.models.model_file import model_bytes, parse_model
 from ml.training.loop import Trainer
@@ -41,7 +42,7 @@ def run(people, tmp_path):
 
 
 def _embedder(model):
-    return Embedder(model.weights, torch_network(model.weights, MODELS, "cpu"))
+    return Embedder(model.weights, Batcher(torch_network(model.weights, MODELS, "cpu")))
 
 
 def _assert_learned(curves):
