@@ -1,9 +1,11 @@
 """How every network is opened in onnxruntime."""
 
+from pathlib import Path
+
 import onnxruntime
 
 
-def open_session(model: bytes) -> onnxruntime.InferenceSession:
+def open_session(model: bytes | Path) -> onnxruntime.InferenceSession:
     """Each run takes one core: photos side by side scale better than threads inside one."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 
 from ml.models.minifasnet import LivenessNetwork
 from ml.models.sampled import SampledNetwork
+from ml.models.small_maps import specialise
 from ml.models.weights import Weights
 
 
 def embedder(weights: Weights, model_dir: Path | None) -> bytes:
     side = weights.backbone.preprocessing.side
     views = torch.from_numpy(weights.front()(np.zeros((2, side, side, 3), np.uint8)))
-    return _export(SampledNetwork(weights, model_dir), views)
+    return _export(specialise(SampledNetwork(weights, model_dir), views), views)
 
 
 def liveness(files: list[bytes]) -> bytes:

@@ -15,7 +15,7 @@ from ml.types import Floats, ModelError
 
 Network = Callable[[Floats], Floats]
 
-_VERSION = 1  # raise it when an exported network's code changes, to retire cached graphs
+_VERSION = 2  # raise it when an exported network's code changes, to retire cached graphs
 
 
 def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:
@@ -23,7 +23,7 @@ def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments:
     cached = cache_dir() / f"{kind}-{name}-v{_VERSION}.onnx"
     if not cached.exists():
         write_atomically(cached, _export_in_child(kind, arguments))
-    session = open_session(cached.read_bytes())
+    session = open_session(cached)
     return lambda views: session.run(None, {"views": views})[0]
 
 

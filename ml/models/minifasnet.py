@@ -4,8 +4,11 @@ import io
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 State = dict[str, Tensor]
+
+_BLOCK = 16  # onnxruntime's fast convolutions take channels in whole blocks
 
 
 class LivenessNetwork(nn.Module):
@@ -23,17 +26,13 @@ class LivenessNetwork(nn.Module):
 
 
 def _minifasnet(state: State) -> nn.Sequential:
-    layers: list[nn.Module] = [
-        _unit(_under(state, "conv1"), stride=2),
-        _unit(_under(state, "conv2_dw")),
-    ]
+    layers: list[nn.Module] = [_units(state, conv1=2, conv2_dw=1)]
     for down, same, count in (("23", "3", 4), ("34", "4", 6), ("45", "5", 2)):
-        layers.append(_bottleneck(_under(state, f"conv_{down}"), stride=2))
+        layers.append(_units(_under(state, f"conv_{down}"), conv=1, conv_dw=2, project=1))
         layers += [_Residual(_under(state, f"conv_{same}.model.{n}")) for n in range(count)]
     return nn.Sequential(
         *layers,
-        _unit(_under(state, "conv_6_sep")),
-        _unit(_under(state, "conv_6_dw"), padded=False),
+        _units(state, conv_6_sep=1, conv_6_dw=1),
         nn.Flatten(),
         _loaded(nn.Linear(512, 128, bias=False), _under(state, "linear")),
         _loaded(nn.BatchNorm1d(128), _under(state, "bn")),
@@ -44,7 +43,7 @@ def _minifasnet(state: State) -> nn.Sequential:
 class _Residual(nn.Module):
     def __init__(self, state: State) -> None:
         super().__init__()
-        self.branch = _bottleneck(state, stride=1)
+        self.branch = _units(state, conv=1, conv_dw=1, project=1)
         self.gate = _squeeze_excite(gate) if (gate := _under(state, "se_module")) else None
 
     def forward(self, features: Tensor) -> Tensor:
@@ -52,35 +51,48 @@ class _Residual(nn.Module):
         return features + (branch if self.gate is None else branch * self.gate(branch))
 
 
+class _PRelu(nn.Module):
+    """As slopes * x + (1 - slopes) * relu(x), in steps that keep onnxruntime's blocked layout.
+
+    The factor 1 - slopes comes before it, which is the same while every slope is under 1.
+    """
+
+    def __init__(self, slopes: Tensor) -> None:
+        super().__init__()
+        leak = nn.Conv2d(len(slopes), len(slopes), 1, groups=len(slopes), bias=False)
+        self.leak = _loaded(leak, {"weight": (slopes / (1 - slopes)).view(-1, 1, 1, 1)})
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.leak(features) + features.relu()
+
+
 def _squeeze_excite(state: State) -> nn.Sequential:
-    first, second = (
-        _convolution(state[f"fc{n}.weight"], _under(state, f"bn{n}"), 1, 0) for n in (1, 2)
-    )
+    first, second = (_convolution(state[f"fc{n}.weight"], _under(state, f"bn{n}")) for n in (1, 2))
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), first, nn.ReLU(), second, nn.Sigmoid())
 
 
-def _bottleneck(state: State, stride: int) -> nn.Sequential:
-    parts = (("conv", 1), ("conv_dw", stride), ("project", 1))
-    return nn.Sequential(*(_unit(_under(state, name), stride=step) for name, step in parts))
+def _units(state: State, **strides: int) -> nn.Sequential:
+    layers = nn.Sequential()
+    for name, stride in strides.items():
+        slopes = state.get(f"{name}.prelu.weight")
+        gain, norm = 1 if slopes is None else 1 - slopes, _under(state, f"{name}.bn")
+        layers.append(_convolution(state[f"{name}.conv.weight"], norm, stride, gain))
+        if slopes is not None:
+            layers.append(_PRelu(pad(slopes, (0, -len(slopes) % _BLOCK))))
+    return layers
 
 
-def _unit(state: State, *, stride: int = 1, padded: bool = True) -> nn.Sequential:
-    weight = state["conv.weight"]
-    padding = weight.shape[-1] // 2 if padded else 0
-    unit = nn.Sequential(_convolution(weight, _under(state, "bn"), stride, padding))
-    if slopes := _under(state, "prelu"):
-        unit.append(_loaded(nn.PReLU(len(weight)), slopes))
-    return unit
-
-
-def _convolution(weight: Tensor, norm: State, stride: int, padding: int) -> nn.Module:
-    """With its batch norm folded in."""
+def _convolution(weight: Tensor, norm: State, stride: int = 1, gain: Tensor | int = 1) -> nn.Module:
+    """With its batch norm and `gain` folded in, and zeros to fill its last block of channels."""
+    scale = gain * norm["weight"] / (norm["running_var"] + 1e-5).sqrt()
+    bias = gain * norm["bias"] - scale * norm["running_mean"]
     outputs, inputs, side, _ = weight.shape
-    groups = outputs if inputs == 1 else 1
-    gain = norm["weight"] / (norm["running_var"] + 1e-5).sqrt()
-    bias = norm["bias"] - gain * norm["running_mean"]
-    layer = nn.Conv2d(inputs * groups, outputs, side, stride, padding, groups=groups)
-    return _loaded(layer, {"weight": weight * gain.view(-1, 1, 1, 1), "bias": bias})
+    more_outputs, more_inputs = -outputs % _BLOCK, -inputs % _BLOCK if inputs > 3 else 0
+    weight = pad(weight * scale.view(-1, 1, 1, 1), (0, 0, 0, 0, 0, more_inputs, 0, more_outputs))
+    groups = len(weight) if inputs == 1 else 1
+    padding = int(side == 3)  # the only larger filter covers its whole map
+    layer = nn.Conv2d(weight.shape[1] * groups, len(weight), side, stride, padding, groups=groups)
+    return _loaded(layer, {"weight": weight, "bias": pad(bias, (0, more_outputs))})
 
 
 def _loaded(layer: nn.Module, state: State) -> nn.Module:

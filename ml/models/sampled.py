@@ -60,14 +60,14 @@ class _SharedTail(nn.Module):
             if f"in:{name}.weight" in draws:
                 sides = (f"in:{name}.weight", f"out:{name}.weight")
                 inputs, outputs = (1 + torch.cat([draws[key], mean[key][None]]) for key in sides)
-                self.layers.set_submodule(name, _Factored(layer, inputs, outputs))
+                self.layers.set_submodule(name, Factored(layer, inputs, outputs))
 
     def forward(self, features: Tensor) -> Tensor:
         rows = self.layers(features[[0] * self.count + [1]])
         return rows[:-1] + rows[-1]
 
 
-class _Factored(nn.Module):
+class Factored(nn.Module):
     inputs: Tensor
     outputs: Tensor
     bias: Tensor
@@ -80,7 +80,7 @@ class _Factored(nn.Module):
         self.register_buffer("outputs", outputs.view(*outputs.shape, *pixels))
         self.register_buffer("bias", bias.view(-1, *pixels))
         layer.register_parameter("bias", None)
-        self.layer = layer
+        self.layer: nn.Module = layer
 
     def forward(self, features: Tensor) -> Tensor:
         return self.layer(features * self.inputs) * self.outputs + self.bias
