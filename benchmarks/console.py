@@ -13,12 +13,13 @@ import numpy as np
 from sqlalchemy import insert
 
 from app.cli.local_server import local_server
-from app.db.tables import Employee, Event, new_uid
+from app.db.tables import Event, new_uid
 from app.policy.roles import HOST
 from app.services.doors import NewDoor, create_door
-from app.services.site import Site, Transaction
+from app.services.site import Site, Write
 from app.settings import Settings
 from benchmarks.faces import MODEL_DIR, print_table
+from benchmarks.synthetic import add_people
 from ml.matching.scores import unit
 from ml.progress import track
 
@@ -47,33 +48,16 @@ _PAGES = {
 }
 
 
-def add_people(site: Site, tx: Transaction, count: int) -> list[str]:
-    """With a random template each, and no photo."""
-    rng, uids = np.random.default_rng(0), [new_uid() for _ in range(count)]
-    shape, revision = tx.memory.recogniser.embed.warm_up().shape, tx.next_revision()
-    for number, uid in enumerate(track(uids, "People")):
-        who = Employee(uid=uid, id=f"e{number}", name=f"Person {number}", badge=str(number))
-        who.wrapped_key = site.vault.master.new_wrapped_key(uid)
-        who.revision, who.consented_at = revision, tx.now
-        face = rng.normal(size=shape[-1])
-        for _ in range(3):
-            photo = face + rng.normal(0, 0.5, shape[-1]) + rng.normal(0, 0.05, shape)
-            embedding = unit(photo.astype(np.float32))
-            site.vault.add_photo(who, b"", embedding, tx.memory.model.id, tx.now)
-        tx.db.add(who)
-    return uids
-
-
-def add_events(tx: Transaction, people: list[str], count: int) -> None:
+def add_events(write: Write, people: list[str], count: int) -> None:
     """Evenly over the last months. They are not chained, so this log would not verify."""
-    rng, first = np.random.default_rng(0), tx.state.head_number + 1
+    rng, first = np.random.default_rng(0), write.state.head_number + 1
 
     def row(index: int) -> dict[str, object]:
         decision, reason = _OUTCOMES[np.searchsorted([0.9, 0.97], rng.random())]
         return {
             "number": first + index,
             "id": new_uid(),
-            "time": tx.now - timedelta(_DAYS) * (1 - index / count),
+            "time": write.now - timedelta(_DAYS) * (1 - index / count),
             "kind": "decision",
             "decision": decision,
             "reason": reason,
@@ -86,8 +70,8 @@ def add_events(tx: Transaction, people: list[str], count: int) -> None:
         }
 
     for start in track(range(0, count, _BATCH), "Events"):
-        tx.db.execute(insert(Event), [row(index) for index in range(start, start + _BATCH)])
-    tx.state.head_number += count
+        write.db.execute(insert(Event), [row(index) for index in range(start, start + _BATCH)])
+    write.state.head_number += count
 
 
 @contextmanager
@@ -96,7 +80,9 @@ def signed_in(people: int, events: int) -> Iterator[httpx.Client]:
         with closing(Site(Settings(data_dir=Path(folder), model_dir=MODEL_DIR))) as site:
             for number in range(_DOORS):
                 create_door(site, HOST, NewDoor(id=f"d{number}", name=f"Door {number}"))
-            site.in_transaction(lambda tx: add_events(tx, add_people(site, tx, people), events))
+            uids = add_people(site, unit(np.random.default_rng(0).normal(size=(people, 128))))
+            with site.writing() as write:
+                add_events(write, uids, events)
         with (
             local_server(Path(folder), model_dir=MODEL_DIR) as server,
             httpx.Client(base_url=f"{server.url}/console/", timeout=60, trust_env=False) as http,

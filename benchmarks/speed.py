@@ -1,38 +1,25 @@
-"""A whole HTTP decision beside the face_recognition recipe on dlib, each on one thread.
-
-Needs the `benchmark` extra. Liveness is included if POSTERN_MODEL_DIR holds its weights.
-"""
+"""A whole HTTP decision beside the face_recognition recipe on dlib, each on one thread."""
 
 import io
-import tempfile
-import time
 from collections.abc import Callable
-from pathlib import Path
 
 import dlib
-import httpx
 import numpy as np
 from PIL import Image
 
-from app.cli.client import files
-from app.cli.local_server import local_server
-from benchmarks.faces import ASSETS, MODEL_DIR, lfw, print_table
+from benchmarks import faces
+from benchmarks.serving import Building, camera_frame, medians_in_turn
 from ml.models.downloads import RESNET29
+from ml.vision.liveness import Liveness
 
-_ENROLLED, _FRAMES, _WARM_UP = 100, 60, 5
-
-
-def camera_frame(path: Path) -> bytes:
-    frame, buffer = Image.new("RGB", (640, 480), "grey"), io.BytesIO()
-    frame.paste(Image.open(path).resize((480, 480)), (80, 0))
-    frame.save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
+_FRAMES = 100
+_RECIPE, _POSTERN = "The face_recognition recipe", "Postern, over HTTP"
 
 
 def recipe() -> Callable[[bytes], object]:
-    detect = dlib.get_frontal_face_detector()
-    landmarks = dlib.shape_predictor(str(ASSETS / "peer" / "shape_predictor_5_face_landmarks.dat"))
-    network = dlib.face_recognition_model_v1(str(ASSETS / "models" / RESNET29.name))
+    detect, models = dlib.get_frontal_face_detector(), faces.ASSETS
+    landmarks = dlib.shape_predictor(str(models / "peer" / "shape_predictor_5_face_landmarks.dat"))
+    network = dlib.face_recognition_model_v1(str(models / "models" / RESNET29.name))
 
     def embed(frame: bytes) -> object:
         pixels = np.array(Image.open(io.BytesIO(frame)))
@@ -44,45 +31,33 @@ def recipe() -> Callable[[bytes], object]:
     return embed
 
 
-def main() -> None:
-    people = [photos for photos in lfw("peopleDevTrain").values() if len(photos) > 3][:_ENROLLED]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        local_server(Path(folder), model_dir=MODEL_DIR, threads=1, device="cpu") as server,
-        httpx.Client(
-            base_url=server.url, headers={"Authorization": f"Bearer {server.admin_key}"}, timeout=60
-        ) as http,
-    ):
-        for number, photos in enumerate(people):
-            fields = {"id": str(number), "name": "Staff", "consent": "true"}
-            http.post("/v1/employees", data=fields, files=files("photos", photos[:3]))
-        # `log` does all the work of liveness, and lets these photos reach a grant.
-        liveness = "log" if http.get("/readyz").json()["liveness"] else "off"
-        door = http.post("/v1/doors", json={"id": "d", "name": "Door", "liveness": liveness}).json()
-        http.headers["Authorization"] = f"Bearer {door['key']}"
-        decisions = []
-
-        def postern(frame: bytes) -> None:
-            decisions.append(http.post("/v1/doors/d/access", content=frame).json()["decision"])
-
-        peers = {"face_recognition recipe": recipe(), f"Postern, liveness {liveness}": postern}
-        times: dict[str, list[float]] = {name: [] for name in peers}
-        for photos in people[: _FRAMES + _WARM_UP]:
-            frame = camera_frame(photos[3])
-            for name, work in peers.items():  # in turn, so that both meet the same machine
-                began = time.perf_counter()
-                work(frame)
-                times[name].append(1000 * (time.perf_counter() - began))
-    medians = {name: float(np.median(each[_WARM_UP:])) for name, each in times.items()}
-    peer = medians["face_recognition recipe"]
-    print_table(
-        [
-            {"": n, "Median ms": f"{ms:.1f}", "Speed": f"{peer / ms:.2f}x"}
-            for n, ms in medians.items()
-        ]
+def bare_networks() -> dict[str, Callable[[int], object]]:
+    recogniser, rng = faces.recogniser(), np.random.default_rng(0)
+    photo, face, crops = (
+        rng.random(shape, np.float32)
+        for shape in ((1, 3, 256, 320), (2, 3, 150, 150), (2, 3, 80, 80))
     )
-    print(f"{decisions.count('grant')} of {len(decisions)} frames were granted.")
+    bare: dict[str, Callable[[int], object]] = {
+        "Its detector, bare": lambda _: recogniser.detector._session.run(None, {"input": photo}),
+        "Its embedder with 8 samples, bare": lambda _: recogniser.embed._network(face),
+    }
+    if liveness := Liveness.if_installed(faces.MODEL_DIR):
+        bare["Its liveness networks, bare"] = lambda _: liveness._network(crops)
+    return bare
 
 
-if __name__ == "__main__":
-    main()
+def measure(building: Building) -> None:
+    frames, peer, bare = [camera_frame(n) for n in range(_FRAMES)], recipe(), bare_networks()
+    decisions = []
+    with building.serving(threads=1) as server:
+        knock = building.knocker(server)
+        whole: dict[str, Callable[[int], object]] = {
+            _RECIPE: lambda n: peer(frames[n]),
+            _POSTERN: lambda n: decisions.append(knock(frames[n])["decision"]),
+        }
+        times = medians_in_turn(whole | bare, _FRAMES)
+    faces.print_table([{"": name, "Median ms": f"{ms:.1f}"} for name, ms in times.items()])
+    outside = 1 - sum(times[name] for name in bare) / times[_POSTERN]
+    print(f"Postern is {times[_RECIPE] / times[_POSTERN]:.1f} times as fast.")
+    print(f"{outside:.0%} of its time is outside the networks.")
+    print(f"{decisions.count('grant')} of {len(decisions)} frames were granted.\n", flush=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import io
 import os
 
 import numpy as np
@@ -28,12 +27,12 @@ class Cipher:
         return AESGCM(self._key).decrypt(nonce, rest, "/".join(context).encode())
 
     def seal_array(self, array: Floats, *context: str) -> bytes:
-        buffer = io.BytesIO()
-        np.save(buffer, array)
-        return self.seal(buffer.getvalue(), *context)
+        """A matrix, as its number of rows and then its values, all little-endian float32."""
+        return self.seal(np.append(len(array), array).astype("<f4").tobytes(), *context)
 
     def open_array(self, sealed: bytes, *context: str) -> Floats:
-        return np.load(io.BytesIO(self.open(sealed, *context)))
+        values = np.frombuffer(self.open(sealed, *context), "<f4")
+        return values[1:].reshape(int(values[0]), -1)
 
     def new_wrapped_key(self, owner: str) -> bytes:
         return self.seal(os.urandom(32), "key", owner)

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
+from sqlalchemy import select
+
 from app.db.tables import Challenge, Door, Employee, Event, SiteState
 from app.policy import outcomes
 from app.policy.doors import LivenessMode
@@ -18,12 +20,14 @@ from app.services.doors import find_door
 from app.services.failures import count_attempt
 from app.services.judging import Shown, TriedPin, badge_holder, goes_by_pin, judge
 from app.services.memory import Memory
-from app.services.privacy import privacy_of
+from app.services.privacy import Privacy
 from app.services.repeats import RequestIdentity
 from app.services.sighting import Sighting, observe
 from app.services.site import Site, Transaction
 from app.services.uploads import Upload
 from ml.matching.uncertainty import Belief
+
+_PRIVACY = select(SiteState.privacy)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def request_access(site: Site, caller: Caller, door_id: str, attempt: Attempt) -
     request, began = _identify(site, attempt), time.perf_counter()
     with site.database.reading() as db:
         door, holder = find_door(db, door_id), badge_holder(db, attempt.badge)
-        keeps_frames = privacy_of(db.get_one(SiteState, 1)).frame_days > 0
+        keeps_frames = Privacy.model_validate(db.connection().scalar(_PRIVACY)).frame_days > 0
     if holder and goes_by_pin(door, holder):  # nobody who declined has their face looked at
         attempt = replace(attempt, frames=[])
     pin, picture = _try_pin(site, holder, attempt.pin), None

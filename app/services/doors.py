@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from app.db.tables import Door, Group, Schedule
@@ -22,6 +22,7 @@ from app.services.paging import Page, page_of, read_cursor
 from app.services.site import Site
 from ml.models.downloads import MINIFASNETS
 
+_BY_ID = select(Door).where(Door.id == bindparam("id"))
 INSTALL_LIVENESS = (
     f"Put {' and '.join(file.name for file in MINIFASNETS)} in POSTERN_MODEL_DIR, and restart."
 )
@@ -91,7 +92,7 @@ class CreatedDoor(DoorInfo):
 
 
 def find_door(db: Session, door_id: str) -> Door:
-    if door := db.scalar(select(Door).where(Door.id == door_id)):
+    if door := db.scalar(_BY_ID, {"id": door_id}):
         return door
     raise NotFound("door_not_found", "No door has this id.")
 

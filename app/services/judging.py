@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
 from app.db.tables import Door, Employee, Lookalike, LostBadge
@@ -18,6 +18,10 @@ from app.services.site import Site, Transaction
 from ml.matching.fusion import fuse
 from ml.matching.scores import Templates
 from ml.matching.uncertainty import Belief
+
+_WITH_LOOKALIKE = select(Employee, exists().where(Lookalike.employee_uid == Employee.uid)).where(
+    Employee.uid == bindparam("uid")
+)
 
 
 @dataclass(frozen=True)
@@ -123,8 +127,9 @@ def _against_everyone(tx: Transaction, door: Door, probe: Templates) -> Match:
     match = identify(probe, tx.memory.gallery, tail, rate, admitted)
     wants_badge = is_wary or door.mode == Mode.BADGE_AND_FACE
     if match.outcome == outcomes.MATCHED and door.mode == Mode.FACE:
-        who = tx.db.get_one(Employee, match.person)
-        if tx.db.scalar(select(Lookalike.other_uid).where(Lookalike.employee_uid == who.uid)):
+        who, has_lookalike = tx.db.execute(_WITH_LOOKALIKE, {"uid": match.person}).one()
+        tx.db.info["matched"] = who  # held, or the session would forget it and read it again
+        if has_lookalike:
             return replace(match, outcome=outcomes.LOOKALIKE)
         # Strangers must not be able to shut out someone who has nothing else to show.
         wants_badge = goes_by_pin(door, who) or (is_wary and bool(who.badge or who.pin_hash))

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from app.db.tables import Door, Key, new_uid
 from app.policy.roles import Caller, Role
@@ -17,6 +17,11 @@ from app.services.secret_files import read_or_create
 from app.services.site import Site, Write
 
 _FIRST_ADMIN = "first-admin"
+_LIVE_KEY = (
+    select(Key.uid, Key.role, Key.expires_at, Door.id)
+    .outerjoin(Door)
+    .where(Key.digest == bindparam("digest"), Key.revoked_at.is_(None))
+)
 _log = logging.getLogger("postern")
 
 
@@ -50,10 +55,8 @@ class IssuedKey(KeyInfo):
 def authenticate(site: Site, key: str | None) -> Caller:
     if not key:
         raise Unauthenticated("missing_key", "Send a key as 'Authorization: Bearer KEY'.")
-    query = select(Key.uid, Key.role, Key.expires_at, Door.id).outerjoin(Door)
-    query = query.where(Key.digest == site.secret.digest(key.encode()), Key.revoked_at.is_(None))
-    with site.database.reading() as db:
-        row = db.execute(query).first()
+    with site.database.engine.connect() as db:
+        row = db.execute(_LIVE_KEY, {"digest": site.secret.digest(key.encode())}).first()
     if row is None:
         raise Unauthenticated("unknown_key", "This key is not known, or was revoked.")
     if row.expires_at and row.expires_at <= site.now():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from app.db.tables import Door, Employee, Event, GrantedFrame
 from app.services.errors import Conflict
@@ -14,6 +14,16 @@ from ml.vision.fingerprint import same_frames
 FRAME_MEMORY = timedelta(days=7)
 FRAMES_A_PERSON = 100
 IDEMPOTENCY_WINDOW = timedelta(seconds=10)
+
+# Built once: on a door's path, building a statement costs more than running it.
+_THEIRS = select(GrantedFrame.uid, GrantedFrame.event_id, GrantedFrame.sealed).filter_by(
+    employee_uid=bindparam("who")
+)
+_NEWEST_FIRST = _THEIRS.with_only_columns(GrantedFrame.uid).order_by(GrantedFrame.seen_at.desc())
+_FORGET_OLDEST = delete(GrantedFrame).where(
+    GrantedFrame.uid.in_(_NEWEST_FIRST.offset(bindparam("keep")))
+)
+_REMEMBER = insert(GrantedFrame)
 
 
 @dataclass(frozen=True)
@@ -45,8 +55,8 @@ def was_granted(
     site: Site, tx: Transaction, employee: Employee, fingerprints: list[bytes], repeat: Event | None
 ) -> bool:
     """Whether one of these frames has opened any door for this person before."""
-    query = select(GrantedFrame.uid, GrantedFrame.sealed).filter_by(employee_uid=employee.uid)
-    rows = tx.db.execute(query.where(GrantedFrame.event_id != repeat.id) if repeat else query).all()
+    rows = tx.db.connection().execute(_THEIRS, {"who": employee.uid}).all()
+    rows = [row for row in rows if not repeat or row.event_id != repeat.id]
     cipher = site.vault.cipher(employee)
     known = [cipher.open(row.sealed, "fingerprint", employee.uid) for row in rows]
     repeated = np.flatnonzero(np.any([same_frames(known, one) for one in fingerprints], axis=0))
@@ -58,12 +68,8 @@ def was_granted(
 def remember_granted(
     site: Site, tx: Transaction, employee: Employee, fingerprints: list[bytes], event: Event
 ) -> None:
-    oldest = select(GrantedFrame.uid).filter_by(employee_uid=employee.uid)
-    oldest = oldest.order_by(GrantedFrame.seen_at.desc()).offset(
-        FRAMES_A_PERSON - len(fingerprints)
-    )
-    tx.db.execute(delete(GrantedFrame).where(GrantedFrame.uid.in_(oldest)))
-    for one in fingerprints:
-        frame = GrantedFrame(employee_uid=employee.uid, event_id=event.id, seen_at=tx.now)
-        frame.sealed = site.vault.cipher(employee).seal(one, "fingerprint", employee.uid)
-        tx.db.add(frame)
+    db, cipher = tx.db.connection(), site.vault.cipher(employee)
+    db.execute(_FORGET_OLDEST, {"who": employee.uid, "keep": FRAMES_A_PERSON - len(fingerprints)})
+    row = {"employee_uid": employee.uid, "event_id": event.id, "seen_at": tx.now}
+    sealed = (cipher.seal(one, "fingerprint", employee.uid) for one in fingerprints)
+    db.execute(_REMEMBER, [row | {"sealed": one} for one in sealed])

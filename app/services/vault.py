@@ -60,16 +60,16 @@ class Vault:
 
     def embeddings(self, db: Session, people: list[str], model_id: str) -> dict[str, Embeddings]:
         rows = db.execute(
-            select(Employee, Photo.uid, Photo.is_learned, Embedding.sealed)
+            select(
+                Employee.uid, Employee.wrapped_key, Photo.uid, Photo.is_learned, Embedding.sealed
+            )
             .join(Employee.photos)
             .join(Photo.embeddings)
             .where(Employee.uid.in_(people), Embedding.model_id == model_id)
             .order_by(Photo.number)
         )
         found: dict[str, tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
-        for employee, photo_uid, is_learned, sealed in rows:
-            context = ("embedding", employee.uid, photo_uid, model_id)
-            found[employee.uid][is_learned].append(
-                self.cipher(employee).open_array(sealed, *context)
-            )
+        for uid, wrapped_key, photo_uid, is_learned, sealed in rows:
+            cipher, context = self.master.unwrap(wrapped_key, uid), (uid, photo_uid, model_id)
+            found[uid][is_learned].append(cipher.open_array(sealed, "embedding", *context))
         return {uid: Embeddings(*map(np.array, lists)) for uid, lists in found.items()}

@@ -76,4 +76,7 @@ class Gallery:
 
 
 def _doubled(column: Floats) -> Floats:
-    return np.concatenate([column, np.zeros((len(column) + 16, *column.shape[1:]), column.dtype)])
+    """The new half takes no memory until it is written."""
+    larger = np.zeros((2 * len(column) + 16, *column.shape[1:]), column.dtype)
+    larger[: len(column)] = column
+    return larger
