@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CLIENTS := .assets/clients
 export POSTERN_MODEL_DIR ?= $(CURDIR)/.assets/models
 
-.PHONY: demo run test lint assets
+.PHONY: demo run test test-postgres lint assets clients lock
 
 demo: assets
 	$(BIN)/postern demo
@@ -11,7 +12,10 @@ run: assets
 	$(BIN)/postern serve
 
 test: assets
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
+
+test-postgres: assets
+	$(BIN)/pytest --numprocesses 2 --postgres tests/app
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -22,7 +26,17 @@ lint: .venv/installed
 assets: .venv/installed
 	$(BIN)/python scripts/fetch_assets.py
 
-.venv/installed: pyproject.toml
+# CompreFace's published SDKs, for the tests. The Python one needs an old urllib3.
+clients:
+	$(PYTHON) -m venv $(CLIENTS)/python
+	$(CLIENTS)/python/bin/pip install --quiet compreface-sdk==0.6.0 'urllib3<2'
+	npm install --silent --no-save --prefix $(CLIENTS) @exadel/compreface-js-sdk@1.0.0
+
+# Records .venv as it is. Without "+cpu", one lock serves every build of torch.
+lock:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' >requirements.lock
+
+.venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@

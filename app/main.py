@@ -9,9 +9,20 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from app.api import access, administration, doors, employees, events, health, imports, rules
+from app.api import (
+    access,
+    administration,
+    doors,
+    employees,
+    events,
+    health,
+    imports,
+    rules,
+    subjects,
+)
 from app.api.problems import Problem, handle_problems
 from app.api.queues import make_queues
+from app.compreface.mounting import mount_compreface
 from app.console.mounting import mount_console
 from app.services import lifecycle
 from app.services.site import Site
@@ -37,9 +48,21 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.site, app.state.queues = site, make_queues(site)
     app.state.throttle = Throttle(site.settings.rate_limit)
     handle_problems(app)
-    for routes in (access, employees, imports, doors, rules, events, administration, health):
+    for routes in (
+        access,
+        employees,
+        imports,
+        doors,
+        rules,
+        events,
+        subjects,
+        administration,
+        health,
+    ):
         app.include_router(routes.router)
     mount_console(app)
+    if site.settings.compreface:
+        mount_compreface(app)
     return app
 
 

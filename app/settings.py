@@ -28,6 +28,8 @@ class Settings(BaseSettings):
     checkpoint_file: Path | None = None
     rate_limit: int = Field(6000, ge=1)
     queue: int = Field(64, ge=1)
+    compreface: bool = False
+    compreface_wipe: bool = False
 
     @property
     def database_file(self) -> Path:

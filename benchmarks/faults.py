@@ -97,7 +97,7 @@ class Load:
 
     def losses(self, name: str, settings: Settings) -> dict[str, object]:
         with closing(Site(settings)) as site, site.database.reading() as db:
-            events = {id: decision for id, decision in db.execute(select(Event.id, Event.decision))}
+            events = dict(db.execute(select(Event.id, Event.decision)).all())
             photos = {who.id: len(who.photos) for who in db.scalars(select(Employee))}
             fault = verify(site, settings.checkpoints).fault
         lost = sum(events.get(id) != decision for id, decision in self.events.items())

@@ -145,6 +145,4 @@ def overload(building: Building, capacity: float, seconds: int = 15) -> None:
         times = {"Median ms": f"{middle:.0f}", "Slowest ms": f"{worst:.0f}"}
         table.append({f"At {4 * capacity:.0f} a second": kind, "Requests": total, **times})
     print_table(table)
-    print(
-        f"It drained in {drained:.1f} s, and the next request got {after[0]} in {after[1]:.0f} ms.\n"
-    )
+    print(f"Drained in {drained:.1f} s. The next request got {after[0]} in {after[1]:.0f} ms.\n")

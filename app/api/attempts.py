@@ -1,7 +1,5 @@
 """The three ways a controller can send frames, each read into one Attempt."""
 
-import base64
-import re
 from typing import Annotated, TypeVar
 
 from fastapi import Request
@@ -18,9 +16,6 @@ from ml.vision.decode import MAX_PHOTO_BYTES, photo_too_large
 T = TypeVar("T")
 
 _FRAMES = {"frames": range(MAX_FRAMES + 1)}
-# JSON is parsed whole, so its frames share one photo's limit. Base64 and line breaks add a half.
-_JSON_BYTES = MAX_PHOTO_BYTES * 3 // 2
-_DATA_URL = re.compile(r"\A\s*data:[^,]{0,100},", re.IGNORECASE)
 
 
 class OuterFields(Input):
@@ -51,12 +46,12 @@ CONTENT = {
 
 async def read_attempt(request: Request, outer: OuterFields, key: str | None) -> Attempt:
     """`outer` holds the fields that came as headers."""
-    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    kind = bodies.media_type(request)
     if kind == "multipart/form-data":
         inner, uploads = await bodies.read_form(request, AttemptFields, _FRAMES)
         frames = uploads["frames"]
     elif kind == "application/json":
-        inner, frames = _from_json(await bodies.read_bytes(request, _JSON_BYTES))
+        inner, frames = _from_json(await bodies.read_json_of_photos(request))
     else:
         too_large = Upload(b"", "frames").refusal(photo_too_large())
         data = await bodies.read_bytes(request, MAX_PHOTO_BYTES, too_large)
@@ -73,23 +68,11 @@ async def read_attempt(request: Request, outer: OuterFields, key: str | None) ->
 
 
 def _from_json(body: bytes) -> tuple[AttemptFields, list[Upload]]:
-    # Base64 holds no punctuation, and millions of tiny values would cost far more than their bytes.
-    if sum(body.count(mark) for mark in (b",", b"[", b"{")) > 200:
-        raise Invalid("body_too_large", "The JSON has too many values.")
     fields = bodies.parse_json(body, JsonAttempt)
     bodies.require_count("frames", len(fields.frames), _FRAMES["frames"])
-    return fields, [_from_base64(text, index) for index, text in enumerate(fields.frames)]
-
-
-def _from_base64(text: str, index: int) -> Upload:
-    try:
-        letters = _DATA_URL.sub("", text).encode("ascii").translate(None, b" \t\r\n=")
-        data = base64.b64decode(letters + b"=" * (-len(letters) % 4), b"-_", validate=True)
-    except ValueError:
-        raise Invalid(
-            "bad_base64", f"frames[{index}]: this is not base64", field="frames"
-        ) from None
-    return Upload(data, "frames", index)
+    return fields, [
+        Upload.from_base64(text, "frames", index) for index, text in enumerate(fields.frames)
+    ]
 
 
 def _agreed(name: str, header: T | None, field: T | None) -> T | None:

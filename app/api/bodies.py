@@ -52,6 +52,19 @@ async def read_bytes(request: Request, limit: int, refusal: Invalid | None = Non
     return b"".join([chunk async for chunk in chunks(request, limit, refusal)])
 
 
+async def read_json_of_photos(request: Request) -> bytes:
+    """JSON is parsed whole, so its photos share one's limit. Base64 and line breaks add a half."""
+    body = await read_bytes(request, MAX_PHOTO_BYTES * 3 // 2)
+    # Base64 holds no punctuation, and millions of tiny values would cost far more than their bytes.
+    if sum(body.count(mark) for mark in (b",", b"[", b"{")) > 200:
+        raise Invalid("body_too_large", "The JSON has too many values.")
+    return body
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
 def parse_json(body: bytes, model: type[M]) -> M:
     try:
         return model.model_validate_json(body)

@@ -49,8 +49,12 @@ def _problem(request: Request, status: int, code: str, detail: str, **extra: Any
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, **extra
     )
-    headers = {"Retry-After": str(extra["retry_after"])} if status == 429 else _HEADERS.get(status)
+    headers = headers_for(status, extra)
     return JSONResponse(body.model_dump(mode="json"), status, headers, "application/problem+json")
+
+
+def headers_for(status: int, extra: dict[str, Any]) -> dict[str, str]:
+    return {"Retry-After": str(extra["retry_after"])} if status == 429 else _HEADERS.get(status, {})
 
 
 def status_of(refusal: Refusal) -> int:

@@ -60,7 +60,7 @@ def list_keys() -> None:
         for key in keys.list_keys(site):
             ends = f"expires {key.expires_at:%Y-%m-%d}" if key.expires_at else "live"
             state = "revoked" if key.revoked_at else ends
-            typer.echo(f"{key.id:32}  {key.role:8}  {state:18}  {key.name!r}")
+            typer.echo(f"{key.id:32}  {key.role:12}  {state:18}  {key.name!r}")
 
 
 def recover() -> None:

@@ -36,7 +36,9 @@ def show_key(request: Request, key: str, door_id: str | None, *, is_new: bool = 
         ]
     else:
         command.append(f"{address}employees")
-    curl, new_door = shlex.join(command), door_id if is_new else None
+    # A CompreFace key is a bare UUID, and goes into that client's settings.
+    curl = shlex.join(command) if key.startswith("postern_") else None
+    new_door = door_id if is_new else None
     return render(request, "parts/key.html", key=key, curl=curl, new_door=new_door)
 
 

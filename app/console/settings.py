@@ -67,7 +67,8 @@ def delete_account(request: Request, site: TheSite, user: Admin, username: str) 
 
 @router.get("/keys")
 def keys_page(request: Request, site: TheSite, _: Auditor) -> Response:
-    return render(request, "keys.html", keys=keys.list_keys(site), now=site.now())
+    found, is_on = keys.list_keys(site), site.settings.compreface
+    return render(request, "keys.html", keys=found, now=site.now(), has_compreface=is_on)
 
 
 @router.post("/keys")

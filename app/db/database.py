@@ -33,7 +33,7 @@ _POSTGRES_ENGINE: dict[str, Any] = {
     "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000},
 }
 _MIGRATION_LOCK = 0x706F7374
-_PERSONAL_TABLES = ("employees", "lost_badges")
+_PERSONAL_TABLES = ("employees", "lost_badges", "subjects")
 
 
 def sqlite_url(path: Path) -> URL:

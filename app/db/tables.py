@@ -82,6 +82,7 @@ class SiteState(Base):
     generation: Mapped[str] = mapped_column(default=new_uid)  # a restore begins another
     wrapped_secret: Mapped[bytes]
     revision: Mapped[int]  # of the gallery, and of who is admitted where
+    subjects_revision: Mapped[int] = mapped_column(server_default="0")
     model_checksum: Mapped[str]
     model_file: Mapped[bytes | None] = mapped_column(deferred=True)  # None for the shipped model
     lockdown: Mapped[bool] = mapped_column(default=False)
@@ -295,6 +296,30 @@ class KeptFrame(Base):
     employee_uid: Mapped[str | None] = mapped_column(_belongs_to("employees.uid"), index=True)
     seen_at: Mapped[datetime] = mapped_column(index=True)
     sealed: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class Subject(Base):
+    """Someone whom a CompreFace client enrolled."""
+
+    __tablename__ = "subjects"
+    uid: Mapped[Uid]
+    name: Mapped[str]
+    folded_name: Mapped[str] = mapped_column(unique=True)
+    wrapped_key: Mapped[bytes]  # under the site's secret
+    revision: Mapped[int]
+    faces: Mapped[list["SubjectFace"]] = relationship(order_by="SubjectFace.number", viewonly=True)
+
+
+class SubjectFace(Base):
+    __tablename__ = "subject_faces"
+    __table_args__ = (Index(None, "subject_uid", "model_id"),)
+    uid: Mapped[Uid]
+    subject_uid: Mapped[str] = mapped_column(_belongs_to("subjects.uid"))
+    number: Mapped[int] = mapped_column(index=True)  # its order in the collection
+    model_id: Mapped[str]
+    sealed: Mapped[bytes]  # its embedding
+    sealed_crop: Mapped[bytes] = mapped_column(deferred=True)
+    subject: Mapped[Subject] = relationship(lazy="selectin")
 
 
 class Event(Base):

@@ -9,11 +9,16 @@ class Role(StrEnum):
     ENROLLER = "enroller"
     AUDITOR = "auditor"
     DOOR = "door"
+    # CompreFace's three services. These keys reach nothing else.
+    RECOGNITION = "recognition"
+    DETECTION = "detection"
+    VERIFICATION = "verification"
 
 
 ADMINS = frozenset({Role.ADMIN})
 ENROLLERS = frozenset({Role.ADMIN, Role.ENROLLER})
 AUDITORS = frozenset({Role.ADMIN, Role.AUDITOR})
+COMPREFACE = frozenset({Role.RECOGNITION, Role.DETECTION, Role.VERIFICATION})
 STAFF = ENROLLERS | AUDITORS
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import uuid
 from datetime import datetime
 from typing import Self
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import bindparam, func, select
 
 from app.db.tables import Door, Key, new_uid
-from app.policy.roles import Caller, Role
+from app.policy.roles import COMPREFACE, Caller, Role
 from app.services.audit import record_change
 from app.services.errors import Conflict, Invalid, NotFound, Unauthenticated
 from app.services.fields import Id, Input, Name, Time
@@ -149,7 +150,9 @@ def _find_live(write: Write, key_id: str) -> Key:
 
 
 def _new_secret(role: str) -> str:
-    return f"postern_{role}_{secrets.token_urlsafe(32)}"
+    return (
+        str(uuid.uuid4()) if role in COMPREFACE else f"postern_{role}_{secrets.token_urlsafe(32)}"
+    )
 
 
 def _with_new_secret(

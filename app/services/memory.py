@@ -3,61 +3,55 @@
 Not thread-safe: use it inside `Site.transaction`, which brings it up to date first.
 """
 
+from functools import partial
+
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables import ConfirmedFrame, Door, Employee, Erasure, Membership
 from app.policy.rights import EVERYONE
+from app.services.subjects.collection import Collection
 from app.services.vault import Vault
-from ml.matching.gallery import Gallery
 from ml.matching.panel import PANEL_PEOPLE, Frames, Panel
+from ml.matching.population import Population
 from ml.matching.stranger_tail import StrangerTail
-from ml.matching.templates import build_template
 from ml.recogniser import Recogniser
-from ml.types import Floats
 
-_PEOPLE_A_QUERY = 500
 _WITH_FACES = select(Employee.uid).where(Employee.consented_at.is_not(None))
 
 
 class Memory:
     def __init__(self, recogniser: Recogniser, checksum: str, vault: Vault) -> None:
         self.recogniser, self.model, self.checksum = recogniser, recogniser.model, checksum
-        self.gallery = Gallery(*recogniser.embed.warm_up().shape)
-        self.panel = Panel({}, self.model.scorer, self.model.calibration)
+        shape = recogniser.embed.warm_up().shape
+        self._staff = Population(self.model.scorer, self.model.calibration, shape)
+        self.gallery, self.subjects = self._staff.gallery, Collection(self.model, shape)
         self._vault, self._revision = vault, 0
-        self._members: dict[str, Floats] = {}
         self._door_tails: dict[str, tuple[int, StrangerTail]] = {}
         self._admitted: dict[frozenset[str], set[str]] = {}
+
+    @property
+    def panel(self) -> Panel:
+        return self._staff.panel
 
     def catch_up(self, db: Session, revision: int) -> None:
         if revision == self._revision:
             return
-        for uid in db.scalars(
-            select(Erasure.employee_uid).where(Erasure.revision > self._revision)
-        ):
-            self.gallery.remove(uid)
-        changed = list(db.scalars(select(Employee.uid).where(Employee.revision > self._revision)))
-        for at in range(0, len(changed), _PEOPLE_A_QUERY):
-            people = self._vault.embeddings(db, changed[at : at + _PEOPLE_A_QUERY], self.model.id)
-            for uid, own in people.items():
-                self.gallery.put(uid, build_template(self.model.scorer, own.enrolled, own.learned))
-        self._refresh_panel(db, set(changed))
+        removed, changed, members = (
+            list(db.scalars(query))
+            for query in (
+                select(Erasure.employee_uid).where(Erasure.revision > self._revision),
+                select(Employee.uid).where(Employee.revision > self._revision),
+                # Uids are random, so the lowest are a fair sample, and the same in every process.
+                _WITH_FACES.order_by(Employee.uid).limit(PANEL_PEOPLE),
+            )
+        )
+        load = partial(self._vault.embeddings, db, model_id=self.model.id)
+        self._staff.update(removed, changed, members, load)
         self._door_tails.clear()
         self._admitted.clear()
         self._revision = revision
-
-    def _refresh_panel(self, db: Session, changed: set[str]) -> None:
-        """Uids are random, so the lowest are a fair sample, and every process draws the same."""
-        members = list(db.scalars(_WITH_FACES.order_by(Employee.uid).limit(PANEL_PEOPLE)))
-        stale = [uid for uid in members if uid in changed or uid not in self._members]
-        if stale or len(members) != len(self._members):
-            loaded = self._vault.embeddings(db, stale, self.model.id)
-            known = self._members | {uid: own.enrolled for uid, own in loaded.items()}
-            people = {uid: known[uid] for uid in members}
-            self.panel = Panel(people, self.model.scorer, self.model.calibration)
-            self._members = people
 
     def tail(self, db: Session, door: Door) -> StrangerTail:
         known = self._door_tails.get(door.uid)

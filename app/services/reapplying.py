@@ -7,7 +7,17 @@ from datetime import timedelta
 
 from sqlalchemy import delete, select
 
-from app.db.tables import Account, Door, Employee, Event, Key, LostBadge, Photo
+from app.db.tables import (
+    Account,
+    Door,
+    Employee,
+    Event,
+    Key,
+    LostBadge,
+    Photo,
+    Subject,
+    SubjectFace,
+)
 from app.policy.roles import HOST
 from app.services.audit import record_change
 from app.services.privacy import remove_face
@@ -86,6 +96,11 @@ def _to_site(write: Write, removal: Removal) -> bool:
                 account.password_hash = None
         case "door_deleted":
             db.execute(delete(Door).filter_by(id=removal.door_id))
+        case "subject_deleted" | "subject_faces_deleted":
+            db.execute(delete(SubjectFace).where(SubjectFace.uid.in_(details["faces"])))
+            db.execute(delete(Subject).filter_by(uid=details.get("subject")))
+        case "subjects_wiped":
+            db.execute(delete(Subject))
         case _:
             return False
     return True

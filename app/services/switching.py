@@ -11,6 +11,7 @@ from app.policy.roles import HOST
 from app.services.audit import record_change
 from app.services.challenges import forget_all_challenges
 from app.services.site import Site, model_checksum
+from app.services.subjects.faces import embed_stale_faces
 from ml.models.embedder import Embedder, load_embedder
 from ml.models.model_file import SHIPPED_MODEL, parse_model
 from ml.progress import track
@@ -39,6 +40,7 @@ def use_model(site: Site, path: Path) -> str:
                 break
         for photo_uid in track(waiting, "Embedding photos"):
             _embed_photo(site, photo_uid, embed, model.id)
+    embed_stale_faces(site)
     site.scrub()
     return model.id
 
@@ -51,6 +53,7 @@ def follow_settings(site: Site) -> None:
     wanted = site.settings.model or (SHIPPED_MODEL if is_shipped else None)
     if wanted and model_checksum(wanted.read_bytes()) != checksum:
         use_model(site, wanted)
+    embed_stale_faces(site)  # a switch may have been cut short
 
 
 def _unembedded(db: Session, model_id: str) -> Sequence[str]:

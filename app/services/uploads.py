@@ -1,12 +1,17 @@
 """A photo as it arrived, with the field to blame if it is none."""
 
+import base64
+import re
 from dataclasses import dataclass
+from typing import Self
 
 from PIL import Image
 
 from app.services.errors import Invalid
 from ml.types import PhotoError
 from ml.vision.decode import decode
+
+_DATA_URL = re.compile(r"\A\s*data:[^,]{0,100},", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,17 @@ class Upload:
     field: str
     index: int | None = None
     filename: str | None = None
+
+    @classmethod
+    def from_base64(cls, text: str, field: str, index: int | None = None) -> Self:
+        """Bare or as a data: URL, in either alphabet, with or without padding and line breaks."""
+        try:
+            letters = _DATA_URL.sub("", text).encode("ascii").translate(None, b" \t\r\n=")
+            data = base64.b64decode(letters + b"=" * (-len(letters) % 4), b"-_", validate=True)
+        except ValueError:
+            fault = PhotoError("bad_base64", "this is not base64")
+            raise cls(b"", field, index).refusal(fault) from None
+        return cls(data, field, index)
 
     def decode(self) -> Image.Image:
         try:

@@ -10,16 +10,9 @@ from sqlalchemy.orm import Session
 
 from app.db.crypto import Cipher
 from app.db.tables import Embedding, Employee, Photo, new_uid
+from ml.matching.population import Embeddings
 from ml.types import Floats
 from ml.vision.align import FaceCrop
-
-
-@dataclass(frozen=True)
-class Embeddings:
-    """One person's, each (photos, draws, size)."""
-
-    enrolled: Floats
-    learned: Floats
 
 
 @dataclass

@@ -54,6 +54,10 @@ def decode(data: bytes) -> Image.Image:
         raise PhotoError("damaged_photo", "the photo is cut short or damaged") from error
 
 
+def shrunk_by(decoded: Image.Image) -> float:
+    return decoded.info["shrunk_by"]
+
+
 def _unsupported(data: bytes) -> PhotoError:
     if data[4:12] in _HEIC_BRANDS and "HEIF" not in _FORMATS:
         return PhotoError(
@@ -65,7 +69,8 @@ def _unsupported(data: bytes) -> PhotoError:
 def _load(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PHOTO_PIXELS:
         raise Image.DecompressionBombError
-    shrink = max(max(image.size) // _WORKING_SIDE, 1)
+    long_side = max(image.size)
+    shrink = max(long_side // _WORKING_SIDE, 1)
     image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
@@ -73,7 +78,8 @@ def _load(image: Image.Image) -> Image.Image:
     shrink = max(image.size) // _WORKING_SIDE
     if shrink > 1:
         image = image.reduce(shrink)
-    image.info = {}  # GPS tags and the like must not follow the pixels into a stored crop
+    # GPS tags and the like must not follow the pixels into a stored crop.
+    image.info = {"shrunk_by": long_side / max(image.size)}
     return image
 
 

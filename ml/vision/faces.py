@@ -32,6 +32,25 @@ def find_face(detector: Detector, photo: Image.Image, subject: Subject = "larges
     else:
         middle = np.array(photo.size) / 2
         chosen = min(found, key=lambda face: float(np.linalg.norm(face.centre - middle)))
+    return _cut(detector, photo, chosen, found)
+
+
+def find_faces(detector: Detector, photo: Image.Image, min_score: float, most: int) -> list[Face]:
+    """Largest first. It looks for small faces even where it has found a large one."""
+    found, side = _detect_at_every_scale(detector, photo), min(max(photo.size), 3 * _SIDE)
+    found = [face for face in found if face.score >= min_score]
+    if side >= 2 * _SIDE:
+        small = (face for face in detector.detect(photo, side=side) if face.score >= min_score)
+        found += [
+            face
+            for face in small
+            if not any(_covers(known, face) or _covers(face, known) for known in found)
+        ]
+    found.sort(key=lambda face: face.size, reverse=True)
+    return [_cut(detector, photo, face, found) for face in found[:most]]
+
+
+def _cut(detector: Detector, photo: Image.Image, chosen: Detection, found: list[Detection]) -> Face:
     rival = max((face.size for face in found if face is not chosen), default=0) / chosen.size
     if max(photo.size) > _SIDE and chosen.size < _COMFORTABLE[0] * max(photo.size):
         chosen = _zoom_in(detector, photo, chosen)

@@ -13,11 +13,12 @@ ALLOWED = {
     | {f"POST /v1/{path}" for path in ("employees", "employees/{}/photos", "verify")}
     | {"PATCH /v1/employees/{}"},
     "auditor": READS_PEOPLE
+    | {"GET /metrics"}
     | {f"GET /v1/{name}" for name in ("keys", "receivers", "calibration", "lockdown")}
     | {f"GET /v1/doors{end}" for end in ("", "/{}", "/{}/check")}
     | {f"GET /v1/schedules{end}" for end in ("", "/{}")}
     | {f"GET /v1/events{end}" for end in ("", "/export", "/stream", "/{}", "/{}/frame")},
-    "another door": set(),
+    **{role: set() for role in ("another door", "recognition", "detection", "verification")},
 }
 
 
@@ -26,7 +27,7 @@ def test_every_route_with_every_role_and_with_no_key(office):
     paths = office.http.get("/openapi.json").json()["paths"]
     routes = [(m.upper(), re.sub(r"{\w+}", "{}", p)) for p in paths for m in paths[p]]
     assert {" ".join(route) for route in routes} >= set().union(OPEN, *ALLOWED.values())
-    keys = {role: office.key_for(role) for role in ("enroller", "auditor")}
+    keys = {role: office.key_for(role) for role in ALLOWED if "door" not in role}
     keys |= {"door": bearer(office.keys["front"]), "another door": bearer(office.keys["back"])}
     keys |= {"nobody": {"Authorization": ""}, "wrong": bearer("x"), "admin": bearer(ADMIN_KEY)}
     for role, headers in keys.items():

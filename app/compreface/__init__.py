@@ -1,0 +1,1 @@
+"""CompreFace's wire contract under /api/v1, as a thin adapter over app.services.subjects."""

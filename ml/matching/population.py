@@ -1,0 +1,46 @@
+"""A gallery with the panel that calibrates it, kept up to date by increments. Not thread-safe."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ml.matching.calibration import Calibration
+from ml.matching.gallery import Gallery
+from ml.matching.panel import Panel
+from ml.matching.scores import Scorer
+from ml.matching.templates import build_template
+from ml.types import Floats
+
+_PEOPLE_A_LOAD = 500
+
+
+class Embeddings(NamedTuple):
+    """One person's, each (photos, draws, size)."""
+
+    enrolled: Floats
+    learned: Floats
+
+
+Load = Callable[[list[str]], dict[str, Embeddings]]
+
+
+class Population:
+    def __init__(self, scorer: Scorer, calibration: Calibration, shape: tuple[int, ...]) -> None:
+        self.gallery, self.panel = Gallery(*shape), Panel({}, scorer, calibration)
+        self._scorer, self._calibration = scorer, calibration
+        self._members: dict[str, Floats] = {}
+
+    def update(
+        self, removed: Iterable[str], changed: list[str], members: list[str], load: Load
+    ) -> None:
+        """`members` make up the panel, which is rebuilt only if one of them is new or changed."""
+        for person in removed:
+            self.gallery.remove(person)
+        for at in range(0, len(changed), _PEOPLE_A_LOAD):
+            for person, own in load(changed[at : at + _PEOPLE_A_LOAD]).items():
+                self.gallery.put(person, build_template(self._scorer, *own))
+        fresh = self._members.keys() - set(changed)
+        stale = [person for person in members if person not in fresh]
+        if stale or len(members) != len(self._members):
+            known = self._members | {person: own.enrolled for person, own in load(stale).items()}
+            people = {person: known[person] for person in members}
+            self.panel, self._members = Panel(people, self._scorer, self._calibration), people
