@@ -50,7 +50,7 @@ services:
   postern-2: *replica
 
   proxy:
-    image: caddy:2
+    image: caddy:2.11
     restart: unless-stopped
     depends_on: [postern-1, postern-2]
     ports:

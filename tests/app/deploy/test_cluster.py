@@ -14,8 +14,8 @@ from tests.photos import ROOT, frame, photo
 
 @pytest.fixture
 def running(postgres, tmp_path):
-    if not shutil.which("caddy"):
-        pytest.skip("needs caddy")
+    if not subprocess.getoutput("caddy version").lstrip("v").startswith("2.1"):
+        pytest.skip("needs caddy 2.10 or later")
     with cluster(tmp_path, postgres) as started:
         yield started
 
