@@ -29,8 +29,8 @@ async def _key(credentials: _Credentials) -> str | None:
 BearerKey = Annotated[str | None, Depends(_key)]
 
 
-def _caller(request: Request, site: TheSite, key: BearerKey) -> Caller:
-    caller = keys.authenticate(site, key)
+def _caller(request: Request, sent: _Credentials) -> Caller:
+    caller = keys.authenticate(request.app.state.site, sent.credentials if sent else None)
     request.app.state.throttle.count(caller.id)
     return caller
 

@@ -1,5 +1,6 @@
 """`postern serve`"""
 
+import gc
 import ssl
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,7 @@ def serve(
         name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         link = welcome_link(f"{'https' if tls_cert else 'http'}://{name}:{port}", token)
         print(f"Create the console's first account, within an hour: {link}", flush=True)
+    gc.freeze()  # what is loaded now stays, so no collection need pause a door to walk it
     uvicorn.run(
         app,
         host=host,

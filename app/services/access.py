@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from app.db.tables import Challenge, Door, Employee, Event, SiteState
 from app.policy import outcomes
@@ -27,7 +27,9 @@ from app.services.site import Site, Transaction
 from app.services.uploads import Upload
 from ml.matching.uncertainty import Belief
 
-_PRIVACY = select(SiteState.privacy)
+_DOOR_AND_PRIVACY = select(Door, select(SiteState.privacy).scalar_subquery()).where(
+    Door.id == bindparam("id")
+)
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,9 @@ class _Case:
 def request_access(site: Site, caller: Caller, door_id: str, attempt: Attempt) -> Answer:
     request, began = _identify(site, attempt), time.perf_counter()
     with site.database.reading() as db:
-        door, holder = find_door(db, door_id), badge_holder(db, attempt.badge)
-        keeps_frames = Privacy.model_validate(db.connection().scalar(_PRIVACY)).frame_days > 0
+        door, privacy = db.execute(_DOOR_AND_PRIVACY, {"id": door_id}).first() or (None, {})
+        door, holder = door or find_door(db, door_id), badge_holder(db, attempt.badge)
+    keeps_frames = Privacy.model_validate(privacy).frame_days > 0
     if holder and goes_by_pin(door, holder):  # nobody who declined has their face looked at
         attempt = replace(attempt, frames=[])
     pin, picture = _try_pin(site, holder, attempt.pin), None

@@ -19,6 +19,8 @@ def fuse(embeddings: Floats, scorer: Scorer) -> Templates:
     Averaging brings strangers closer too, so the row carries the offset of as many photos as
     the frames are worth. Near-identical frames share one weight and are worth one photo.
     """
+    if len(embeddings) == 1:
+        return scorer.probes(embeddings)
     weights, worth = weigh(embeddings, scorer)
     row = scorer.rows(np.tensordot(weights, embeddings, 1)[None], np.array([worth]))
     return replace(row, offset=_FRAME_GAIN * row.offset)

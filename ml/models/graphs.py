@@ -15,7 +15,7 @@ from ml.types import Floats, ModelError
 
 Network = Callable[[Floats], Floats]
 
-_VERSION = 2  # raise it when an exported network's code changes, to retire cached graphs
+_VERSION = 3  # raise it when an exported network's code changes, to retire cached graphs
 
 
 def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:

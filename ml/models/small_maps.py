@@ -6,10 +6,8 @@ from torch.nn.functional import linear, pad
 
 from ml.models.sampled import Factored
 
-# Winograd's F(2, 3): two outputs of a three-tap filter from four products (Lavin and Gray 2016).
-_OF_INPUTS = [[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]]
-_OF_TAPS = [[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]]
-_TO_OUTPUTS = [[1, 1, 1, 0], [0, 1, -1, -1]]
+_TILES = {3: 3, 4: 2, 8: 4}  # by the side of the map: larger tiles need more weights from memory
+_POINTS = (0, 1, -1, 2, -0.5)
 
 
 @torch.no_grad()
@@ -33,8 +31,8 @@ def specialise(network: nn.Module, example: Tensor) -> nn.Module:
             if before[2:] == (1, 1):  # every tap but the centre meets only padding
                 layer.weight = nn.Parameter(layer.weight[..., 1:2, 1:2].clone())
                 layer.kernel_size, layer.padding = (1, 1), (0, 0)
-            elif before[2:] == (4, 4):
-                one.layer = _Winograd(layer.weight)
+            elif before[2] == before[3] and before[2] in _TILES:
+                one.layer = _Winograd(layer.weight, before[2], _TILES[before[2]])
     return network
 
 
@@ -43,28 +41,42 @@ def _is_plain_3x3(layer: nn.Conv2d) -> bool:
     return form == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
 
 
+def _evaluation(points: int, terms: int) -> Tensor:
+    """A polynomial's values at the first of _POINTS, and last at infinity."""
+    finite = torch.tensor(_POINTS[: points - 1], dtype=torch.float64)[:, None] ** torch.arange(
+        terms
+    )
+    return torch.cat([finite, torch.eye(terms, dtype=torch.float64)[-1:]])
+
+
 class _Winograd(nn.Module):
-    """A padded 3x3 convolution of 4x4 maps, as four tiles of 16 products where there were 36."""
+    """A padded 3x3 convolution with (tile + 2)² products a tile, where there were 9 a pixel.
+
+    Lavin and Gray 2016. The maps are so small that each transform is one dense matrix.
+    """
 
     spread: Tensor
     gather: Tensor
 
-    def __init__(self, weight: Tensor) -> None:
+    def __init__(self, weight: Tensor, side: int, tile: int) -> None:
         super().__init__()
-        inputs, taps, outputs = (
-            torch.tensor(rows, dtype=torch.float32) for rows in (_OF_INPUTS, _OF_TAPS, _TO_OUTPUTS)
-        )
+        self.side, points = side, tile + 2
+        inputs, outputs = _evaluation(points, points).inverse().T, _evaluation(points, tile)
+        margins = [(start, side - tile - start) for start in range(0, side, tile)]
         # Along one side, each is (product, tile, pixel).
-        spread = torch.stack([pad(inputs, (2 * n, 2 - 2 * n))[:, 1:-1] for n in (0, 1)], dim=1)
-        gather = torch.stack([pad(outputs.T, (2 * n, 2 - 2 * n)) for n in (0, 1)], dim=1)
-        for name, side in (("spread", spread), ("gather", gather)):
-            self.register_buffer(name, torch.einsum("pti,quj->pqtuij", side, side).reshape(64, 16))
-        filters = torch.einsum("pi,qj,ocij->pqoc", taps, taps, weight).flatten(0, 1)
-        self.filters = nn.ParameterList(one.contiguous().clone() for one in filters)
+        spread = torch.stack([pad(inputs, margin)[:, 1:-1] for margin in margins], dim=1)
+        gather = torch.stack([pad(outputs, margin) for margin in margins], dim=1)
+        for name, along in (("spread", spread), ("gather", gather)):
+            both = torch.einsum("pti,quj->pqtuij", along, along)
+            self.register_buffer(name, both.reshape(-1, side**2).float())
+        taps = _evaluation(points, 3)
+        filters = torch.einsum("pi,qj,ocij->pqoc", taps, taps, weight.double()).flatten(0, 1)
+        self.filters = nn.ParameterList(one.float().contiguous() for one in filters)
 
     def forward(self, features: Tensor) -> Tensor:
         rows, channels = features.shape[:2]
-        tiles = (self.spread @ features.reshape(-1, 16).T).reshape(-1, channels).chunk(16)
+        tiles = (self.spread @ features.reshape(rows * channels, -1).T).reshape(-1, channels)
         # Apart, so that onnxruntime packs each matrix once and not on every run.
-        products = torch.cat([linear(x, w) for x, w in zip(tiles, self.filters, strict=True)])
-        return (products.reshape(64, -1).T @ self.gather).reshape(rows, -1, 4, 4)
+        pairs = zip(tiles.chunk(len(self.filters)), self.filters, strict=True)
+        products = torch.cat([linear(*pair) for pair in pairs]).reshape(len(self.gather), -1)
+        return (products.T @ self.gather).reshape(rows, -1, self.side, self.side)

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter1d
 
 from ml.types import PhotoError
 from ml.vision.align import DLIB_POINTS, DLIB_SIDE
 from ml.vision.faces import Face
 
 _INNER_FACE = np.s_[12:62, 15:60]  # of dlib's chip at half size: no hair and no background
+# Gaussian blurs as matrices. Sensor noise is finer than all three, so it does not pass for detail.
+_BLURS = np.stack([gaussian_filter1d(np.eye(DLIB_SIDE // 2), s, axis=0) for s in (0.6, 1.2, 3)])
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ ENROLMENT = Limits(size=40, brightness=30, sharpness=0.27, rival=0.8)
 
 def measure(face: Face) -> Quality:
     grey = np.asarray(face.crop.align(DLIB_POINTS, DLIB_SIDE).convert("L").reduce(2), np.float32)
-    # Sensor noise is finer than all three scales, so it does not pass for detail.
-    fine, middle, coarse = (gaussian_filter(grey, sigma)[_INNER_FACE] for sigma in (0.6, 1.2, 3))
+    rows, columns = _INNER_FACE
+    fine, middle, coarse = _BLURS[:, rows] @ grey @ _BLURS[:, columns].mT
     levels = grey[_INNER_FACE]
     return Quality(
         size=face.detection.size,
