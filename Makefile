@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLIENTS := .assets/clients
+# One thread each: with the other core busy, torch's threads mostly wait for one another.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 export POSTERN_MODEL_DIR ?= $(CURDIR)/.assets/models
 
 .PHONY: demo run test test-postgres lint assets clients lock
@@ -12,10 +14,10 @@ run: assets
 	$(BIN)/postern serve
 
 test: assets
-	$(BIN)/pytest --numprocesses 2
+	$(PYTEST)
 
 test-postgres: assets
-	$(BIN)/pytest --numprocesses 2 --postgres tests/app
+	$(PYTEST) --postgres tests/app
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -78,10 +78,12 @@ def cores(building: Building) -> float:
 
 def galleries(buildings: dict[int, Building]) -> None:
     frames, newcomers = [camera_frame(n) for n in range(200)], people()[REAL_PEOPLE:]
+    replies = Counter[int]()
 
     def enrol(http: httpx.Client, number: int) -> None:
         fields = {"id": f"new{number}", "name": "Staff", "consent": "true"}
-        http.post("/v1/employees", data=fields, files=files("photos", newcomers[number][:3]))
+        photos = files("photos", newcomers[number][:3])
+        replies[http.post("/v1/employees", data=fields, files=photos).status_code] += 1
 
     def decide(knock: Knock, number: int) -> None:
         assert "decision" in knock(frames[number])
@@ -104,6 +106,7 @@ def galleries(buildings: dict[int, Building]) -> None:
             for name, ms in times.items():
                 rows[name][f"{title}, ms"] = f"{ms:.1f} ({ms / next(iter(times.values())):.2f}×)"
     print_table(list(rows.values()))
+    print(f"Enrolments by status: {dict(replies)}\n")
 
 
 def long_run(building: Building, frames: int) -> None:
