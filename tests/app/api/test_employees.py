@@ -122,7 +122,14 @@ def test_erasure_leaves_nothing_in_any_table_or_file(office):
     traces.append(b"A name to search for")
 
     def stored():
-        return b"".join(path.read_bytes() for path in office.site.settings.data_dir.iterdir())
+        """PostgreSQL's files are its own, so there only the rows count."""
+        with office.site.database.reading() as db:
+            rows = [
+                row for t in tables.Base.metadata.sorted_tables for row in db.execute(select(t))
+            ]
+        cells = [one if isinstance(one, bytes) else str(one).encode() for r in rows for one in r]
+        files = [path.read_bytes() for path in office.site.settings.data_dir.iterdir()]
+        return b"".join(cells + files)
 
     assert all(trace in stored() for trace in traces)
     assert b"IHDR" not in stored() and b"\x93NUMPY" not in stored()
