@@ -33,8 +33,7 @@ class Site:
         photos = data.embeddings[protocol.enrolment_rows[chosen]]
         self.templates = self.scorer.templates(list(photos))
         self.gallery = Gallery(*photos.shape[2:])
-        for row, person in enumerate(self.staff):
-            self.gallery.put(str(person), self.templates[[row]])
+        self.gallery.put(list(map(str, self.staff)), self.templates)
         people = dict(zip(map(str, self.staff), photos, strict=True))
         self.tail = Panel(people, self.scorer, model.calibration).tail
 

@@ -25,6 +25,7 @@ def serve(
     ] = None,
 ) -> None:
     """Migrate, load the model, warm up, and answer doors."""
+    gc.disable()  # loading makes little garbage, and collecting it slows the start by a tenth
     import uvicorn
 
     from app.cli.logs import configure_logs
@@ -42,6 +43,7 @@ def serve(
         link = welcome_link(f"{'https' if tls_cert else 'http'}://{name}:{port}", token)
         print(f"Create the console's first account, within an hour: {link}", flush=True)
     gc.freeze()  # what is loaded now stays, so no collection need pause a door to walk it
+    gc.enable()
     uvicorn.run(
         app,
         host=host,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 import numpy as np
 from sqlalchemy import select
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.db.crypto import Cipher
 from app.db.tables import Embedding, Employee, Photo, new_uid
-from ml.matching.population import Embeddings
+from ml.matching.templates import Embeddings
 from ml.types import Floats
 from ml.vision.align import FaceCrop
 
@@ -62,7 +63,8 @@ class Vault:
             .order_by(Photo.number)
         )
         found: dict[str, tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
+        unwrap = cache(self.master.unwrap)  # once a person, not once a photo
         for uid, wrapped_key, photo_uid, is_learned, sealed in rows:
-            cipher, context = self.master.unwrap(wrapped_key, uid), (uid, photo_uid, model_id)
+            cipher, context = unwrap(wrapped_key, uid), (uid, photo_uid, model_id)
             found[uid][is_learned].append(cipher.open_array(sealed, "embedding", *context))
         return {uid: Embeddings(*map(np.array, lists)) for uid, lists in found.items()}

@@ -32,16 +32,17 @@ class Gallery:
     def __contains__(self, person: str) -> bool:
         return person in self._rows
 
-    def put(self, person: str, template: Templates) -> None:
-        if person not in self._rows:
-            if len(self) == len(self._columns[0]):
-                self._columns = [_doubled(column) for column in self._columns]
-            self._rows[person] = len(self)
-            self._people.append(person)
-        centre = unit(template.samples.mean(axis=1))
-        values = (template.samples, template.crowding, template.offset, centre)
+    def put(self, people: list[str], templates: Templates) -> None:
+        for person in people:
+            if person not in self._rows:
+                if len(self) == len(self._columns[0]):
+                    self._columns = [_doubled(column) for column in self._columns]
+                self._rows[person] = len(self)
+                self._people.append(person)
+        centres = unit(templates.samples.mean(axis=1))
+        values = (templates.samples, templates.crowding, templates.offset, centres)
         for column, value in zip(self._columns, values, strict=True):
-            column[self._rows[person]] = value[0]
+            column[[self._rows[person] for person in people]] = value
 
     def remove(self, person: str) -> None:
         if (row := self._rows.pop(person, None)) is None:

@@ -1,24 +1,15 @@
 """A gallery with the panel that calibrates it, kept up to date by increments. Not thread-safe."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from ml.matching.calibration import Calibration
 from ml.matching.gallery import Gallery
 from ml.matching.panel import Panel
 from ml.matching.scores import Scorer
-from ml.matching.templates import build_template
+from ml.matching.templates import Embeddings, build_templates
 from ml.types import Floats
 
 _PEOPLE_A_LOAD = 500
-
-
-class Embeddings(NamedTuple):
-    """One person's, each (photos, draws, size)."""
-
-    enrolled: Floats
-    learned: Floats
-
 
 Load = Callable[[list[str]], dict[str, Embeddings]]
 
@@ -36,8 +27,8 @@ class Population:
         for person in removed:
             self.gallery.remove(person)
         for at in range(0, len(changed), _PEOPLE_A_LOAD):
-            for person, own in load(changed[at : at + _PEOPLE_A_LOAD]).items():
-                self.gallery.put(person, build_template(self._scorer, *own))
+            if found := load(changed[at : at + _PEOPLE_A_LOAD]):
+                self.gallery.put(list(found), build_templates(self._scorer, found.values()))
         fresh = self._members.keys() - set(changed)
         stale = [person for person in members if person not in fresh]
         if stale or len(members) != len(self._members):

@@ -1,7 +1,8 @@
 """A person's template as a Gaussian posterior over where their photos' embeddings centre."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from ml.types import Floats
 # How far learned frames may pull a template from its enrolment, in units of crowding.
 # Two photos of one person lie about 0.7 apart.
 MAX_DRIFT = 0.25
+
+
+class Embeddings(NamedTuple):
+    """One person's, each (photos, draws, size)."""
+
+    enrolled: Floats
+    learned: Floats
 
 
 @dataclass(frozen=True)
@@ -34,13 +42,21 @@ def posterior_sd(photos: int) -> float:
     return photos**-0.5
 
 
-def build_template(scorer: Scorer, enrolled: Floats, learned: Floats) -> Templates:
-    """One row: the enrolment's posterior, updated by learned frames as far as MAX_DRIFT allows."""
+def build_templates(scorer: Scorer, people: Iterable[Embeddings]) -> Templates:
+    """A row each: the enrolment's posterior, moved by any learned frames."""
+    posteriors = [
+        _learned(scorer, *own) if len(own.learned) else TemplatePosterior.of(own.enrolled)
+        for own in people
+    ]
+    means, photos = zip(*((one.mean, one.photos) for one in posteriors), strict=True)
+    return scorer.rows(np.stack(means), np.array(photos))
+
+
+def _learned(scorer: Scorer, enrolled: Floats, learned: Floats) -> TemplatePosterior:
     start = posterior = TemplatePosterior.of(enrolled)
     for embedding in learned:
         posterior = posterior.updated(embedding)
     origin, pull = unit(start.mean), unit(posterior.mean) - unit(start.mean)
     limit = MAX_DRIFT * float(scorer.crowding(unit(origin.mean(axis=0))))
     distance = float(np.linalg.norm(pull, axis=-1).max())
-    moved = origin + pull * min(1, limit / max(distance, 1e-9))
-    return scorer.rows(moved[None], np.array([posterior.photos]))
+    return TemplatePosterior(origin + pull * min(1, limit / max(distance, 1e-9)), posterior.photos)

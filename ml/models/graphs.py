@@ -1,4 +1,4 @@
-"""Torch networks in onnxruntime: exported once, then read from the cache."""
+"""Networks in onnxruntime: each graph is made once, then read from the cache."""
 
 import pickle
 import subprocess
@@ -18,12 +18,18 @@ Network = Callable[[Floats], Floats]
 _VERSION = 3  # raise it when an exported network's code changes, to retire cached graphs
 
 
+def cached_graph(name: str, make: Callable[[], bytes]) -> Path:
+    cached = cache_dir() / f"{name}-v{_VERSION}.onnx"
+    if not cached.exists():
+        write_atomically(cached, make())
+    return cached
+
+
 def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:
     """`arguments` go to the function `kind` of ml.models.export, and `name` identifies them."""
-    cached = cache_dir() / f"{kind}-{name}-v{_VERSION}.onnx"
-    if not cached.exists():
-        write_atomically(cached, _export_in_child(kind, arguments))
-    session = open_session(cached)
+    session = open_session(
+        cached_graph(f"{kind}-{name}", lambda: _export_in_child(kind, arguments))
+    )
     return lambda views: session.run(None, {"views": views})[0]
 
 

@@ -1,12 +1,13 @@
 """YuNet: pixels in, boxes and five landmarks out."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 from PIL import Image
 
+from ml.models.graphs import cached_graph
 from ml.onnx_session import open_session
 from ml.types import Floats
 
@@ -34,14 +35,8 @@ class Detection:
 
 class Detector:
     def __init__(self, weights: bytes) -> None:
-        model = onnx.load_from_string(weights)
-        # The file fixes 640x640, though the network is fully convolutional.
-        height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
-        height.dim_param, width.dim_param = "height", "width"
-        for output in model.graph.output:
-            output.type.tensor_type.shape.dim[1].dim_param = f"{output.name}_cells"
-        del model.graph.value_info[:]
-        self._session = open_session(model.SerializeToString())
+        name = f"detector-{hashlib.sha256(weights).hexdigest()[:16]}"
+        self._session = open_session(cached_graph(name, lambda: _for_any_size(weights)))
 
     def detect(self, image: Image.Image, *, side: int, margin: int = 0) -> list[Detection]:
         """Find faces, best first, with the long side scaled to `side` inside a black `margin`."""
@@ -59,6 +54,19 @@ class Detector:
             Detection(points[best, :2].ravel(), points[best, 2:], float(scores[best]))
             for best in _suppress_overlaps(points[:, 0], points[:, 1], scores)
         ]
+
+
+def _for_any_size(weights: bytes) -> bytes:
+    """The file fixes 640x640, though the network is fully convolutional."""
+    import onnx  # slow to import, and only a first start needs it
+
+    model = onnx.load_from_string(weights)
+    height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
+    height.dim_param, width.dim_param = "height", "width"
+    for output in model.graph.output:
+        output.type.tensor_type.shape.dim[1].dim_param = f"{output.name}_cells"
+    del model.graph.value_info[:]
+    return model.SerializeToString()
 
 
 def _decode(heads: list[Floats], columns: int) -> tuple[Floats, Floats]:

@@ -8,7 +8,6 @@ from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
-from openpyxl import load_workbook
 
 from app.services.errors import Invalid
 from app.services.imports import archives
@@ -71,6 +70,8 @@ def _csv_rows(text: str, delimiter: str) -> Iterator[list[str]]:
 
 
 def _sheets(data: bytes) -> Iterator[Iterable[list[str]]]:
+    from openpyxl import load_workbook  # not at the top, where it would slow every start
+
     if archives.expanded_size(archives.open_zip(io.BytesIO(data), "roster")) > _MAX_XLSX_BYTES:
         raise refusal(f"it would expand to over {_MAX_XLSX_BYTES // 2**20} MB.")
     try:

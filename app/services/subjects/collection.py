@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 from app.db.crypto import Cipher
 from app.db.tables import Subject, SubjectFace
 from ml.matching.panel import PANEL_PEOPLE
-from ml.matching.population import Embeddings, Population
+from ml.matching.population import Population
+from ml.matching.templates import Embeddings
 from ml.models.model_file import Model
 from ml.types import Floats
 

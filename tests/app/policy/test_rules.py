@@ -27,7 +27,7 @@ def _gallery(*people):
     """Each person is (mean score, half-width). Far-off people make the total up to 200."""
     gallery = Gallery(8, 2)
     for number, (mean, half) in enumerate([*people, *[(-0.9, 0)] * (200 - len(people))]):
-        gallery.put(str(number), _at(mean + half * _WOBBLE))
+        gallery.put([str(number)], _at(mean + half * _WOBBLE))
     return gallery
 
 

@@ -11,7 +11,13 @@ from ml.matching.crowding import Crowding
 from ml.matching.fusion import fuse
 from ml.matching.gallery import Gallery
 from ml.matching.scores import Scorer, cautious, score_table, unit
-from ml.matching.templates import MAX_DRIFT, TemplatePosterior, build_template, posterior_sd
+from ml.matching.templates import (
+    MAX_DRIFT,
+    Embeddings,
+    TemplatePosterior,
+    build_templates,
+    posterior_sd,
+)
 from ml.matching.uncertainty import belief, identification_log_odds
 
 SCORER = Scorer(Crowding([np.zeros((33, 1))]), photo_gain=0.1)  # crowding is 1 everywhere
@@ -45,7 +51,7 @@ def test_the_gallery_finds_what_brute_force_finds_through_any_changes(rng):
             truth.pop(name, None)
         else:
             truth[name] = person(rng, rng.integers(1, 4))
-            gallery.put(name, SCORER.templates([truth[name]]))
+            gallery.put([name], SCORER.templates([truth[name]]))
         if truth:
             probe = SCORER.probes(person(rng, 1))
             scores, found = (
@@ -68,8 +74,20 @@ def test_a_template_updated_one_photo_at_a_time_equals_the_batch_in_any_order(rn
 
 def test_learned_frames_cannot_pull_a_template_past_its_bound(rng):
     enrolled, intruder = person(rng, 1), person(rng, 50)
-    moved = build_template(SCORER, enrolled, intruder).samples[0]
+    moved = build_templates(SCORER, [Embeddings(enrolled, intruder)]).samples[0]
     assert MAX_DRIFT / 2 < np.linalg.norm(moved - enrolled[0], axis=1).max() < MAX_DRIFT * 1.05
+
+
+def test_people_loaded_together_score_as_those_loaded_one_by_one(rng):
+    people = {str(n): Embeddings(person(rng, 1 + n % 3), person(rng, n % 2)) for n in range(40)}
+    together, singly = Gallery(8, 32), Gallery(8, 32)
+    together.put(list(people), build_templates(SCORER, people.values()))
+    for name, own in reversed(people.items()):
+        singly.put([name], build_templates(SCORER, [own]))
+    probe = SCORER.probes(person(rng, 1))
+    for name in people:
+        first, second = (gallery.compare(probe, name).scores for gallery in (together, singly))
+        np.testing.assert_allclose(first, second, atol=1e-5)
 
 
 def test_copies_of_a_frame_count_once(rng):
