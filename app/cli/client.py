@@ -9,6 +9,7 @@ import httpx
 import typer
 from typer import Argument, Option
 
+from app.cli.common import printable
 from app.settings import read_settings
 from ml.folders import list_photos
 from ml.types import InputError, PhotoError
@@ -67,7 +68,7 @@ def describe_belief(reply: dict[str, Any]) -> str:
 
 
 def describe_decision(reply: dict[str, Any]) -> str:
-    who = f" {reply['employee']['name']}" if reply["employee"] else ""
+    who = f" {printable(reply['employee']['name'])}" if reply["employee"] else ""
     return f"{reply['decision']}{who} ({reply['reason']}) {describe_belief(reply)}".strip()
 
 
@@ -121,13 +122,13 @@ def calibration(as_json: AsJson = False, url: Url = LOCAL, key: Key = None) -> N
         typer.echo(json.dumps(reply, indent=2) if as_json else "There are no doors yet.")
         return
     for door in reply["items"]:
-        typer.echo(f"{door['door']} ({door['mode']}, {door['people']} people)")
+        typer.echo(f"{door['door']} ({door['mode']}, {door['people']} admitted)")
         for title, name in (
             ("strangers admitted", "stranger_rate"),
             ("staff stopped", "refusal_rate"),
         ):
             estimate, low, high = (
-                100 * x for x in (door[name]["estimate"], *door[name]["interval"])
+                round(100 * x, 8) for x in (door[name]["estimate"], *door[name]["interval"])
             )
             typer.echo(f"  {title}: {estimate:.3g}% (90% interval {low:.3g}% to {high:.3g}%)")
         for warning in door["warnings"]:

@@ -20,6 +20,11 @@ ModelName = Annotated[
 ]
 
 
+def printable(text: str) -> str:
+    """Users' text for a terminal, which would obey an escape sequence in it."""
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
+
+
 def model_path(name: str | Path | None) -> Path:
     from ml.models.model_file import SHIPPED_MODEL
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from app.cli.common import model_path
+from app.cli.common import model_path, printable
 from app.policy.roles import HOST
 from app.settings import read_settings
 from ml.progress import track
@@ -141,13 +141,13 @@ def import_people(
             album = Album.of_zip(stack.enter_context(photos.open("rb")))
         job = Import(stack.enter_context(open_site(may_create=True)), HOST, options, roster, album)
         if ignored := job.roster.ignored_columns:
-            typer.echo(f"Ignored columns: {', '.join(ignored)}", err=True)
+            typer.echo(f"Ignored columns: {printable(', '.join(ignored))}", err=True)
         counts: Counter[str] = Counter()
         for one in track(job, "Importing", len(job.roster.rows)):
             counts[one.result] += 1
             place = f"row {one.row}, " if one.row else ""
             line = f"{place}{one.id}: {one.result}. {one.detail or ''}".strip()
-            typer.echo(json.dumps(one.model_dump()) if as_json else line)
+            typer.echo(json.dumps(one.model_dump()) if as_json else printable(line))
     totals = ", ".join(f"{count} {result}" for result, count in counts.items())
     typer.echo(f"{totals}.{' Dry run: nothing was changed.' * dry_run}", err=as_json)
     raise typer.Exit("refused" in counts)

@@ -8,7 +8,6 @@ from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
-
 from app.services.errors import Invalid
 from app.services.imports import archives
 
