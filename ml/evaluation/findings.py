@@ -104,8 +104,11 @@ class Study:
         trials = run_trials(
             self.protocol, self.model.scorer, self.clean, probes=probes, summary=central
         )
-        if trials.is_staff.all():
-            return None
+        if trials.is_staff.all():  # half the people then stand in as strangers to the rest
+            if not (half := len(self.protocol.enrolled) // 2):
+                return None
+            scores, genuine = trials.scores[:, :half], trials.genuine[:, :half]
+            trials = replace(trials, scores=scores, genuine=genuine)
         log_ratios = self.model.calibration.log_likelihood_ratio(trials.scores.clip(min=-10))
         stranger = np.full((len(log_ratios), 1), np.log(log_ratios.shape[1]))
         probability = softmax(np.hstack([log_ratios, stranger]), axis=1)[:, :-1].max(axis=1)

@@ -100,6 +100,23 @@ def test_evaluate_writes_the_very_scores_that_the_service_uses(office, tmp_path)
     assert json.loads((tmp_path / "report.json").read_text())["by_group"][0]["fnmr"]["value"] == 0.5
 
 
+def test_a_folder_with_no_strangers_still_gets_a_reliability_diagram(orl, tmp_path):
+    postern(
+        "evaluate",
+        orl,
+        "--max-photos",
+        2,
+        "--enrol",
+        1,
+        "--no-damage",
+        "--report",
+        tmp_path / "report.html",
+    )
+    found = json.loads((tmp_path / "report.json").read_text())
+    assert found["enrolled"] == found["people"] and found["calibration"]["error"] < 0.15
+    assert 'alt="Reliability"' in (tmp_path / "report.html").read_text()
+
+
 def test_two_processes_train_a_model_that_a_server_can_use(orl, tmp_path, start, monkeypatch):
     for person in sorted(orl.glob("s*"))[:10]:
         shutil.copytree(person, tmp_path / "faces" / person.name, copy_function=shutil.copyfile)
