@@ -17,8 +17,9 @@ class Crowding:
     layers: list[Floats]  # each (inputs + 1, outputs), the last row being the bias
 
     def __call__(self, embeddings: Floats) -> Floats:
-        hidden = embeddings
+        # A product for each row, so that its rounding does not depend on the rest of the batch.
+        hidden = embeddings[..., None, :]
         for layer in self.layers[:-1]:
             hidden = np.maximum(hidden @ layer[:-1] + layer[-1], 0)
         log_distance = hidden @ self.layers[-1][:-1] + self.layers[-1][-1]
-        return np.exp(log_distance[..., 0])
+        return np.exp(log_distance[..., 0, 0])

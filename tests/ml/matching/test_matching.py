@@ -78,16 +78,18 @@ def test_learned_frames_cannot_pull_a_template_past_its_bound(rng):
     assert MAX_DRIFT / 2 < np.linalg.norm(moved - enrolled[0], axis=1).max() < MAX_DRIFT * 1.05
 
 
-def test_people_loaded_together_score_as_those_loaded_one_by_one(rng):
+def test_people_loaded_together_score_exactly_as_those_loaded_one_by_one(rng):
     people = {str(n): Embeddings(person(rng, 1 + n % 3), person(rng, n % 2)) for n in range(40)}
+    layers = [rng.normal(0, 0.3, shape).astype(np.float32) for shape in ((33, 64), (65, 1))]
+    scorer = Scorer(Crowding(layers), photo_gain=0.1)
     together, singly = Gallery(8, 32), Gallery(8, 32)
-    together.put(list(people), build_templates(SCORER, people.values()))
+    together.put(list(people), build_templates(scorer, people.values()))
     for name, own in reversed(people.items()):
-        singly.put([name], build_templates(SCORER, [own]))
+        singly.put([name], build_templates(scorer, [own]))
     probe = SCORER.probes(person(rng, 1))
     for name in people:
         first, second = (gallery.compare(probe, name).scores for gallery in (together, singly))
-        np.testing.assert_allclose(first, second, atol=1e-5)
+        np.testing.assert_array_equal(first, second)
 
 
 def test_copies_of_a_frame_count_once(rng):
