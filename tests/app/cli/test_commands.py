@@ -41,12 +41,13 @@ def test_enroll_knock_and_calibration_call_a_server(tmp_path, monkeypatch):
         monkeypatch.setenv("POSTERN_DATA_DIR", str(tmp_path))
         key = Operator(client, server.admin_key).add_door()["key"]
         assert "--consent" in postern("enroll", "e17", *EMPLOYEE[:2], status=2)
-        named = ("--consent", "--name", "Zoë\x1b]0;x\a")
-        assert postern("enroll", "e17", *EMPLOYEE[:2], *named).count("accepted") == 2
-        said = postern("knock", "front", EMPLOYEE[2], "--key", key)
-        assert said.startswith(r"grant Zoë\x1b]0;x\x07 (matched)")
+        assert postern("enroll", "e17", *EMPLOYEE[:2], "--consent").count("accepted") == 2
+        assert postern("knock", "front", EMPLOYEE[2], "--key", key).startswith("grant e17")
         assert postern("knock", "front", PHOTOS / "visitor.jpg", status=1).startswith("deny")
         assert "strangers admitted: 0.1%" in postern("calibration")
+        postern("enroll", "e18", PHOTOS / "visitor.jpg", "--consent", "--name", "Zoë\x1b]0;x\a")
+        said = postern("knock", "front", PHOTOS / "visitor.jpg", "--key", key)
+        assert said.startswith(r"grant Zoë\x1b]0;x\x07 (matched)")
     assert "No Postern server" in postern("calibration", status=2)
 
 
