@@ -1,0 +1,7 @@
+"""The next schema."""
+
+revision, down_revision = "0014", "0013"
+
+
+def upgrade() -> None:
+    pass
