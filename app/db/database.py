@@ -1,4 +1,4 @@
-"""Connections, transactions and migration, on SQLite or PostgreSQL."""
+"""Connections and transactions, on SQLite or PostgreSQL."""
 
 import logging
 import sqlite3
@@ -7,18 +7,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import URL, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import PoolProxiedConnection
 
 from app.db.fair_lock import FairLock
 from ml.types import InputError
 
-_APP = Path(__file__).resolve().parent.parent
 _PRAGMAS = (
     "PRAGMA busy_timeout = 10000",
     "PRAGMA journal_mode = WAL",
@@ -37,8 +33,6 @@ _POSTGRES_ENGINE: dict[str, Any] = {
     "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000},
 }
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
-_MIGRATION_LOCK = 0x706F7374
-_PERSONAL_TABLES = ("employees", "lost_badges", "subjects", "invitations", "directory_users")
 
 
 def sqlite_url(path: Path) -> URL:
@@ -114,54 +108,13 @@ class Database:
             yield session
 
     @contextmanager
-    def migrating(self) -> Iterator[Session]:
-        """Migrate, one process at a time, and yield that transaction. A failure undoes both."""
-        with self.writing() as session:
-            config = _alembic()
-            config.attributes["connection"] = connection = session.connection()
-            if not self.is_sqlite:
-                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            command.upgrade(config, "head")
-            yield session
-
-    def schema_versions(self) -> tuple[str | None, str | None]:
-        """The database's schema version (None if it is empty), and this release's."""
-        with self.engine.connect() as connection:
-            stored = MigrationContext.configure(connection).get_current_revision()
-        return stored, ScriptDirectory.from_config(_alembic()).get_current_head()
-
-    def scrub(self) -> bool:
-        """Remove all traces of deleted rows from SQLite's files. False if a reader blocks that.
-
-        secure_delete misses the stale copies that rebalancing leaves in a page's unused space,
-        so the tables with names and wrapped keys are written afresh.
-        """
-        if not self.is_sqlite:
-            return True
-        with self._writer, closing(self.engine.raw_connection()) as pooled:
-            pooled.detach()  # it will have foreign keys off
-            cursor = pooled.cursor()
-            for statement in ("PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"):
-                cursor.execute(statement)
-            for table in _PERSONAL_TABLES:
-                cursor.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
-                cursor.execute(f"DELETE FROM {table}")
-                cursor.execute(f"INSERT INTO {table} SELECT * FROM kept")
-                cursor.execute("DROP TABLE kept")
-            pooled.commit()
-            cursor.execute("PRAGMA busy_timeout = 250")  # doors wait meanwhile
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            return cursor.fetchall()[0][0] == 0
+    def raw_writer(self) -> Iterator[PoolProxiedConnection]:
+        """A driver's connection for one writer at a time. It is closed, never pooled again."""
+        with self._writer, closing(self.engine.raw_connection()) as connection:
+            connection.detach()
+            yield connection
 
 
 def _is_corruption(error: BaseException) -> bool:
     primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-def _alembic() -> Config:
-    packaged, config = _APP / "migrations", Config()
-    folder = packaged if packaged.is_dir() else _APP.parent / "migrations"
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    return config

@@ -20,7 +20,7 @@ from app.cli.local_server import LocalServer, free_port, local_server
 from app.policy.roles import HOST
 from app.services.core.uploads import Upload
 from app.services.doors.doors import NewDoor, create_door
-from app.services.people.employees import add_person
+from app.services.people.changes import add_person
 from app.services.people.enrolment import NewEmployee, enrol
 from app.services.recognition.engine import Engine
 from app.services.storage.store import Store

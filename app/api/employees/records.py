@@ -8,8 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from app.api.callers import Admin, Enroller, Staff
 from app.api.lists import Listing, Paging
 from app.services.core.errors import Invalid
-from app.services.people import employees, enrolment, erasure, export
-from app.services.people.employees import EmployeeChanges, EmployeeFilter, Profile
+from app.services.people import changes, employees, enrolment, erasure, export
+from app.services.people.changes import EmployeeChanges
+from app.services.people.employees import EmployeeFilter, Profile
 from app.services.people.enrolment import Enrolment, MorePhotos, NewEmployee, NewFace
 from app.web.bodies import Json, Route, documented, form_content, read_form
 from app.web.dependencies import Hasher, TheEngine, TheStore
@@ -54,7 +55,7 @@ def change_employee(
     store: TheStore, hasher: Hasher, caller: Enroller, employee_id: str, body: Json[EmployeeChanges]
 ) -> Profile:
     """An enroller may change only the name and the email."""
-    return employees.update_employee(store, hasher, caller, employee_id, body)
+    return changes.update_employee(store, hasher, caller, employee_id, body)
 
 
 @router.delete("/{employee_id}", status_code=204)
@@ -97,12 +98,12 @@ def forget_learned(engine: TheEngine, caller: Admin, employee_id: str) -> None:
 @router.post("/{employee_id}/lost-badge")
 def report_badge_lost(store: TheStore, caller: Admin, employee_id: str) -> Profile:
     """Their badge stops working, and is denied as `badge_lost`."""
-    return employees.report_badge_lost(store, caller, employee_id)
+    return changes.report_badge_lost(store, caller, employee_id)
 
 
 @router.delete("/{employee_id}/lockout", status_code=204)
 def reset_lockout(store: TheStore, caller: Admin, employee_id: str) -> None:
-    employees.reset_lockout(store, caller, employee_id)
+    changes.reset_lockout(store, caller, employee_id)
 
 
 @router.delete("/{employee_id}/consent", status_code=204)

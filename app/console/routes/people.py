@@ -10,7 +10,8 @@ from app.policy import roles
 from app.services.audit import events
 from app.services.core.edits import merge
 from app.services.core.fields import parse_fields
-from app.services.people import employees, enrolment, erasure, export
+from app.services.people import changes, employees, enrolment, erasure, export
+from app.services.people.changes import EmployeeChanges
 from app.services.people.groups import list_groups
 from app.services.people.invitations.approvals import list_submissions
 from app.services.people.invitations.links import list_invitations
@@ -53,21 +54,21 @@ def change_person(
     hasher: Hasher,
     user: Enroller,
     employee_id: str,
-    changes: Form[employees.EmployeeChanges],
+    wanted: Form[EmployeeChanges],
     sent: Sent,
     seen: WasSeen,
 ) -> None:
-    if changes.valid_until and user.role in roles.ADMINS:
+    if wanted.valid_until and user.role in roles.ADMINS:
         person = employees.get_employee(store, employee_id)
-        if merge(changes, seen, person.model_dump(mode="json")).valid_until != person.valid_until:
+        if merge(wanted, seen, person.model_dump(mode="json")).valid_until != person.valid_until:
             ask_if_past(
                 store,
                 sent,
-                changes.valid_until,
+                wanted.valid_until,
                 has_face=bool(person.photos),
                 is_visitor=person.is_visitor,
             )
-    employees.update_employee(store, hasher, user, employee_id, changes, seen)
+    changes.update_employee(store, hasher, user, employee_id, wanted, seen)
 
 
 @router.delete("/{employee_id}")
@@ -89,12 +90,12 @@ def delete_photo(engine: TheEngine, user: Admin, employee_id: str, photo_id: str
 
 @router.post("/{employee_id}/lost-badge")
 def report_badge_lost(store: TheStore, user: Admin, employee_id: str, sent: Sent) -> None:
-    employees.report_badge_lost(store, user, employee_id, text(sent, "badge") or None)
+    changes.report_badge_lost(store, user, employee_id, text(sent, "badge") or None)
 
 
 @router.delete("/{employee_id}/lockout")
 def reset_lockout(store: TheStore, user: Admin, employee_id: str) -> None:
-    employees.reset_lockout(store, user, employee_id)
+    changes.reset_lockout(store, user, employee_id)
 
 
 @router.delete("/{employee_id}/consent")

@@ -18,8 +18,8 @@ from app.services.auth.single_sign_on import remove_leaver
 from app.services.core.errors import Conflict, Invalid, NotFound
 from app.services.core.fields import parse_fields
 from app.services.directory.matching import find_earlier, free_id
+from app.services.people.changes import EmployeeChanges, add_person, apply_changes
 from app.services.people.directory_fields import owned_groups
-from app.services.people.employees import EmployeeChanges, add_person, apply_changes
 from app.services.people.erased_ids import forget_id
 from app.services.people.erasure import finish_erasure, remove_face
 from app.services.people.invitations.links import add_invitation

@@ -12,6 +12,8 @@ from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from app.db.database import Database, sqlite_url
+from app.db.schema import migrating
+from app.db.scrubbing import scrub
 from app.db.tables.access import Challenge, Visit
 from app.db.tables.auth import Ticket
 from app.db.tables.base import Base, new_uid
@@ -45,7 +47,7 @@ def back_up(store: Store, file: Path) -> None:
         (partial := Path(folder, "backup")).touch(0o600)
         with (
             closing(Database(sqlite_url(partial))) as copy,
-            copy.migrating() as target,
+            migrating(copy) as target,
             store.database.snapshot() as source,
         ):
             _copy(source, target)
@@ -70,7 +72,7 @@ def restore(settings: Settings, file: Path, later: Sequence[Path], *, replace: b
                     raise InputError("This database holds a site. --replace overwrites it.")
                 _copy(source, target)
     with closing(database):
-        database.scrub()
+        scrub(database)
     rewind_checkpoints(settings.checkpoints, restored.events)
     return restored
 

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.db.database import Database
+from app.db.schema import schema_versions
 from app.db.tables.audit import Event
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
@@ -44,7 +45,7 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
         with closing(Database(database_url(settings))) as database:
             if damage := database.find_damage(thorough=True):
                 raise InputError(f"The database is damaged ({damage}). Restore a backup.")
-            stored, newest = database.schema_versions()
+            stored, newest = schema_versions(database)
         if stored != newest:
             found = f"has schema {stored}" if stored else "is empty"
             raise InputError(f"The database {found}, and this release's `serve` needs {newest}.")

@@ -18,7 +18,7 @@ from app.policy.roles import HOST
 from app.services.audit.chain import record_change
 from app.services.auth.accounts import remove_account
 from app.services.doors.doors import remove_door
-from app.services.people.employees import close_invitations
+from app.services.people.changes import close_invitations
 from app.services.people.erased_ids import forget_id
 from app.services.people.erasure import remove_face
 from app.services.people.visitors import close_visit

@@ -14,6 +14,7 @@ from app.services.core.errors import Conflict, Invalid, NotFound
 from app.services.core.fields import Id, Input, Name
 from app.services.core.uploads import Upload
 from app.services.people import employees, photo_checks
+from app.services.people.changes import EmployeeChanges, add_person, apply_changes
 from app.services.people.erasure import remove_face
 from app.services.people.lookalikes import link_lookalikes
 from app.services.people.privacy import privacy_of
@@ -33,7 +34,7 @@ class NewFace(MorePhotos):
     consent_version: Id | None = Field(None, description="By default the site's.", examples=["1"])
 
 
-class NewEmployee(NewFace, employees.EmployeeChanges):
+class NewEmployee(NewFace, EmployeeChanges):
     id: Id = Field(examples=["e17"])
     name: Name = Field(examples=["Employee 17"])
 
@@ -62,8 +63,8 @@ def enrol(
         else photo_checks.CheckedPhotos([], [])
     )
     with engine.transaction(loaded) as tx:
-        employee = employees.add_person(tx, person.id, person.name)
-        employees.apply_changes(tx, caller, employee, person, pin_hash, "employee_enrolled")
+        employee = add_person(tx, person.id, person.name)
+        apply_changes(tx, caller, employee, person, pin_hash, "employee_enrolled")
         if photos:
             record_consent(tx, caller, employee, person)
             begin_face(tx, caller, employee, found, person)

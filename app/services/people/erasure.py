@@ -8,7 +8,8 @@ from app.db.tables.invitations import Submission
 from app.db.tables.people import Employee, Erasure, Lookalike, Photo
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
-from app.services.people.employees import close_invitations, find_employee
+from app.services.people.changes import close_invitations
+from app.services.people.employees import find_employee
 from app.services.people.erased_ids import forget_id
 from app.services.recognition.engine import Engine
 from app.services.storage.store import Write

@@ -18,6 +18,7 @@ from app.services.core.fields import Email, Id, Moment, Name, OptionalBadge, Opt
 from app.services.core.uploads import Upload
 from app.services.doors.rights import has_ended
 from app.services.people import employees, enrolment
+from app.services.people.changes import EmployeeChanges, add_person, apply_changes
 from app.services.people.erasure import finish_erasure, remove_face
 from app.services.people.photo_checks import CheckedPhotos, check_photos
 from app.services.recognition.engine import Engine, retry_on_model_switch
@@ -52,9 +53,9 @@ def register(
         _require_end(tx, visitor.valid_until)
         host, who = _host(tx.db, visitor.host), _record_for(tx, visitor)
         who.is_visitor, who.host_uid = True, host.uid
-        fields = visitor.model_dump(include=set(employees.EmployeeChanges.model_fields))
-        changes = employees.EmployeeChanges(**fields, groups=[visitor.group])
-        employees.apply_changes(tx, caller, who, changes, pin_hash, "visitor_registered")
+        fields = visitor.model_dump(include=set(EmployeeChanges.model_fields))
+        changes = EmployeeChanges(**fields, groups=[visitor.group])
+        apply_changes(tx, caller, who, changes, pin_hash, "visitor_registered")
         if photos:
             enrolment.record_consent(tx, caller, who, visitor)
             enrolment.begin_face(tx, caller, who, found, visitor)
@@ -110,7 +111,7 @@ def _record_for(write: Write, visitor: NewVisitor) -> Employee:
     id = visitor.id or f"v-{new_uid()[:8]}"
     earlier = select(Employee).filter_by(caseless_id=caseless(id), is_visitor=True)
     if not (who := write.db.scalar(earlier)):
-        return employees.add_person(write, id, visitor.name)
+        return add_person(write, id, visitor.name)
     if who.suspended:
         raise Conflict("not_active", "an admin has suspended this visitor.", field="id")
     if not has_ended(write.db, who.valid_until, write.now):

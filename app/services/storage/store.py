@@ -12,6 +12,8 @@ from sqlalchemy.orm import Session
 
 from app.db.crypto import Cipher
 from app.db.database import Database, sqlite_url
+from app.db.schema import migrating
+from app.db.scrubbing import scrub
 from app.db.tables.audit import Event
 from app.db.tables.site import SiteState
 from app.services.storage import removals
@@ -64,7 +66,7 @@ def opening_database(settings: Settings) -> Iterator[tuple[Database, Session]]:
     """Open and migrate the database, and yield it with the migration's transaction."""
     try:
         database = Database(database_url(settings))
-        with database.migrating() as db:
+        with migrating(database) as db:
             yield database, db
     except (SQLAlchemyError, CommandError, ImportError) as error:
         raise database_fault(error) from error
@@ -111,6 +113,6 @@ class Store:
         """Overwrite deleted data, if `mark_for_scrub` asked. The mark stays until that succeeds."""
         with self.writing() as write:
             is_needed, revision = write.state.needs_scrub, write.state.revision
-        if is_needed and self.database.scrub():
+        if is_needed and scrub(self.database):
             with self.writing() as write:
                 write.state.needs_scrub &= write.state.revision != revision

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import httpx
 import pytest
-from alembic import command
 
 from app.cli.local_server import local_server
-from app.db.database import Database, _alembic
+from app.db.database import Database
+from app.db.schema import migrating
 from app.db.tables.site import SiteState
 from app.services.audit.integrity import verify
 from tests.app.console.visitor import PASSWORD, Visitor
@@ -74,9 +74,7 @@ def test_a_released_sites_log_doors_and_keys_gain_what_is_new(tmp_path, start, m
 
 def test_a_clock_that_leaps_at_the_upgrade_is_noticed(tmp_path, new_database):
     database = Database(new_database() or f"sqlite:///{tmp_path}/postern.db")
-    with database.writing() as db:
-        (config := _alembic()).attributes["connection"] = db.connection()
-        command.upgrade(config, "0002")
+    with migrating(database, "0002") as db:
         for statement in (
             "INSERT INTO site (id, generation, wrapped_secret, revision, model_checksum, lockdown,"
             " privacy, head_number, head_link, anchor_number, anchor_link, needs_scrub)"
@@ -85,5 +83,5 @@ def test_a_clock_that_leaps_at_the_upgrade_is_noticed(tmp_path, new_database):
             " VALUES (1, '', '2020-02-03 04:05:06.000000', 'change', '', 'host', '{}', '')",
         ):
             db.connection().exec_driver_sql(statement)
-    with database.migrating() as db:
+    with migrating(database) as db:
         assert db.get(SiteState, 1).clock_trusted_at == datetime(2020, 2, 3, 4, 5, 6, tzinfo=UTC)

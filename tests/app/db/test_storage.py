@@ -7,13 +7,14 @@ from cryptography.exceptions import InvalidTag
 
 from app.db.crypto import Cipher
 from app.db.database import Database
+from app.db.schema import migrating
 from app.db.tables.base import Base
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path, new_database):
     database = Database(new_database() or f"sqlite:///{tmp_path}/postern.db")
     for _ in range(2):
-        with database.migrating() as db:
+        with migrating(database) as db:
             assert (
                 compare_metadata(MigrationContext.configure(db.connection()), Base.metadata) == []
             )

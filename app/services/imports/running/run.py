@@ -17,7 +17,8 @@ from app.services.imports.running.plan import Entry, Plan
 from app.services.imports.running.suspensions import suspend
 from app.services.imports.running.verdicts import ERASED, Result, RowVerdict, refused, verdict
 from app.services.imports.running.withheld import withheld
-from app.services.people.employees import EmployeeChanges, apply_changes, find_employee
+from app.services.people.changes import EmployeeChanges, apply_changes
+from app.services.people.employees import find_employee
 from app.services.people.enrolment import MAX_PHOTOS, enrol
 from app.services.people.erased_ids import were_erased
 from app.services.recognition.engine import Engine

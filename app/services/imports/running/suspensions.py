@@ -7,7 +7,7 @@ from app.db.tables.audit import Event
 from app.db.tables.people import Employee
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
-from app.services.people.employees import EmployeeChanges, apply_changes
+from app.services.people.changes import EmployeeChanges, apply_changes
 from app.services.storage.store import Store, Write
 
 _SUSPENDED = "suspended_by_import"

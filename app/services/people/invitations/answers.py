@@ -15,7 +15,7 @@ from app.services.core.edits import digest
 from app.services.core.errors import Conflict, Invalid, Refusal
 from app.services.core.fields import Input, Pin
 from app.services.core.uploads import Upload
-from app.services.people.employees import close_invitations
+from app.services.people.changes import close_invitations
 from app.services.people.invitations.approvals import INVITEE, Approval, approve
 from app.services.people.invitations.links import invited_by
 from app.services.people.photo_checks import check_photos

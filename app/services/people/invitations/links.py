@@ -17,7 +17,8 @@ from app.services.audit.chain import record_change
 from app.services.core.errors import Conflict, NotFound
 from app.services.core.fields import Input
 from app.services.doors.rights import has_ended
-from app.services.people.employees import close_invitations, find_employee
+from app.services.people.changes import close_invitations
+from app.services.people.employees import find_employee
 from app.services.people.privacy import privacy_of
 from app.services.storage.store import Store, Write
 from app.settings import Settings

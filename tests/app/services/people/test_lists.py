@@ -1,8 +1,7 @@
 """Finding people: search, paging, and ids and group names that differ only in case."""
 
-from alembic import command
-
-from app.db.database import Database, _alembic
+from app.db.database import Database
+from app.db.schema import migrating
 from app.db.tables.people import Employee
 from tests.app.console.visitor import Visitor
 from tests.app.operator import problem
@@ -68,9 +67,7 @@ def test_ids_and_group_names_are_unique_whatever_their_case(empty):
 def test_a_site_that_already_has_such_twins_opens_and_works(start, tmp_path, new_database):
     url = new_database() or f"sqlite:///{tmp_path}/old.db"
     database = Database(url)
-    with database.writing() as db:
-        (config := _alembic()).attributes["connection"] = db.connection()
-        command.upgrade(config, "0005")
+    with migrating(database, "0005") as db:
         for id in ("E1", "e1"):
             db.connection().exec_driver_sql(
                 "INSERT INTO employees (uid, id, name, suspended, failures, face_locked, struggle,"

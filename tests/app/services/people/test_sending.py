@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from app.notify import mail
 from app.policy.roles import HOST
 from app.services.core.fields import email_address
-from app.services.people.employees import add_person
+from app.services.people.changes import add_person
 from app.services.people.invitations.links import add_invitation
 from app.settings import Settings
 from tests.app.console.visitor import Visitor
