@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import (
-    AliasChoices,
     Field,
     SecretStr,
     ValidationError,
@@ -27,10 +26,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path("postern-data")
     database_url: str | None = None
-    database_password_file: Path | None = Field(
-        None,
-        validation_alias=AliasChoices("POSTERN_DATABASE_PASSWORD_FILE", "DATABASE_PASSWORD_FILE"),
-    )
+    database_password_file: Path | None = None
     model_dir: Path | None = None
     download_liveness: bool = True
     model: Path | None = None

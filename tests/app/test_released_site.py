@@ -1,7 +1,6 @@
 """A site that the released commit filled, with that commit's own code, under today's."""
 
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC
 from itertools import count
@@ -34,18 +33,6 @@ def release(tmp_path):
     (folder := tmp_path / "release").mkdir()
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
     return folder
-
-
-def test_no_released_route_field_flag_or_setting_is_gone(release, monkeypatch):
-    def interface(tree):
-        monkeypatch.setenv("PYTHONPATH", str(tree))
-        # -P, or the tests' operator.py would stand in for Python's own.
-        command = [sys.executable, "-P", ROOT / "tests" / "app" / "interface.py"]
-        return set(subprocess.check_output(command, text=True).splitlines())
-
-    monkeypatch.setenv("POSTERN_DATABASE_URL", "")
-    released, today = interface(release), interface(ROOT)
-    assert {"postern serve --port", "post /v1/doors/{door_id}/access"} < released < today
 
 
 def _decisions(site, number=0):

@@ -16,10 +16,8 @@ def test_any_command_finds_the_database_password_without_an_entry_point(
     postgres, tmp_path, monkeypatch
 ):
     url = make_url(postgres.new_database())._replace(password=None)
-    for name in ("POSTERN_DATABASE_PASSWORD_FILE", "DATABASE_PASSWORD_FILE"):
-        with monkeypatch.context() as patched:
-            patched.setenv(name, str(postgres.password_file))
-            Store(Settings(data_dir=tmp_path, database_url=str(url))).close()
+    monkeypatch.setenv("POSTERN_DATABASE_PASSWORD_FILE", str(postgres.password_file))
+    Store(Settings(data_dir=tmp_path, database_url=str(url))).close()
     final_stage = (ROOT / "Dockerfile").read_text().rpartition("\nFROM ")[2]
     assert "\nWORKDIR /data\n" in final_stage and "ENTRYPOINT" not in final_stage
 
