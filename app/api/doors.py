@@ -10,8 +10,8 @@ from app.services.access import dry_run, reports
 from app.services.access.calibration import DoorCalibration, calibration_report
 from app.services.doors import cameras, doors, lockdown, remote_unlock
 from app.web.bodies import Json, Route
+from app.web.csv_exports import door_rights_csv, person_rights_csv
 from app.web.dependencies import TheEngine, TheStore
-from app.web.downloads import door_rights_csv, person_rights_csv
 
 router = APIRouter(prefix="/v1", tags=["Doors"], route_class=Route)
 

@@ -9,8 +9,10 @@ from app.api.callers import Auditor, BearerKey
 from app.api.lists import Listing, Paging
 from app.services.audit import events, kept_frames
 from app.services.auth import keys
+from app.web.csv_exports import events_csv
 from app.web.dependencies import TheStore
-from app.web.downloads import NO_STORE, LastEventId, events_csv, live_events
+from app.web.downloads import NO_STORE
+from app.web.event_stream import LastEventId, live_events
 
 router = APIRouter(prefix="/v1/events", tags=["Events"])
 _Filter = Annotated[events.EventFilter, Query()]

@@ -20,8 +20,9 @@ from app.services.doors import doors, schedules
 from app.services.people.employees import as_enrolled
 from app.services.people.groups import list_groups
 from app.services.storage.store import Store
+from app.web.csv_exports import events_csv
 from app.web.dependencies import TheStore
-from app.web.downloads import LastEventId, events_csv, live_events
+from app.web.event_stream import LastEventId, live_events
 from ml.vision.quality import DOOR
 
 router = APIRouter(prefix="/events")

@@ -10,8 +10,8 @@ from app.services.doors.doors import get_door
 from app.services.doors.schedules import list_schedules
 from app.services.people.employees import get_employee
 from app.services.people.groups import list_groups
+from app.web.csv_exports import door_rights_csv, person_rights_csv
 from app.web.dependencies import TheStore
-from app.web.downloads import door_rights_csv, person_rights_csv
 
 router = APIRouter()
 

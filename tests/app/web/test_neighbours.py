@@ -17,7 +17,7 @@ from app.services.audit.chain import record_change
 from app.services.audit.events import EventFilter
 from app.services.core.errors import Unauthenticated
 from app.web.backlogs import Backlogs
-from app.web.downloads import live_events
+from app.web.event_stream import live_events
 from tests.app.operator import Operator, eventually, outcome, problem
 from tests.photos import frame
 
