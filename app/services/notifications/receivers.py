@@ -77,8 +77,7 @@ def create_receiver(store: Store, caller: Caller, wanted: NewReceiver) -> Create
     with store.writing() as write:
         if write.db.scalars(select(func.count(Receiver.uid))).one() >= MAX_RECEIVERS:
             raise Conflict("too_many_receivers", f"A site has at most {MAX_RECEIVERS} receivers.")
-        # A script may add a receiver before its door, so a missing door is only a warning.
-        if (fault := _why_unmatched(write.db, wanted)) and fault.label != "door_id":
+        if fault := _why_unmatched(write.db, wanted):
             raise fault
         receiver.delivered_through, receiver.next_attempt_at = write.state.head_number, write.now
         receiver.scheduled_at = write.now

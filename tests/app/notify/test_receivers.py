@@ -194,9 +194,8 @@ def test_a_filter_that_cannot_match_is_refused_or_pointed_out(empty):
     url = f"http://127.0.0.1:{free_port()}/"
     never = {"url": url, "kind": "change", "decision": "grant"}
     assert problem(empty.http.post("/v1/receivers", json=never)) == (422, "never_matches")
-    early = empty.ok("POST", "receivers", url=url, door_id="Front")
-    assert "no door is 'Front'" in early["warning"]
-    empty.ok("DELETE", f"receivers/{early['id']}")
+    misspelt = {"url": url, "door_id": "Front"}
+    assert problem(empty.http.post("/v1/receivers", json=misspelt)) == (422, "never_matches")
     assert empty.ok("POST", "receivers", url=url, door_id="front")["warning"] is None
     empty.ok("DELETE", "doors/front")
     assert "no door is 'front'" in empty.items("receivers")[0]["warning"]
