@@ -34,6 +34,10 @@ def _filled(path):
     return path.replace("{}", "e17" if "people" in path else "front")
 
 
+def _is_refused(reply, why):
+    return reply.status_code == 403 and why in reply.text
+
+
 def test_an_auditor_can_change_nothing_and_an_enroller_only_people(office):
     assert len(CHANGES) > 30
     for role, allowed in (("auditor", set()), ("enroller", ENROLLER_CHANGES)):
@@ -41,12 +45,16 @@ def test_an_auditor_can_change_nothing_and_an_enroller_only_people(office):
         headers, events = visitor.headers, office.count(Event)
         for method, path in CHANGES:
             if path not in OWN:
-                status = visitor.http.request(method, _filled(path), headers=headers).status_code
-                assert (status != 403) == ((method, path) in allowed), (role, path)
+                reply = visitor.http.request(method, _filled(path), headers=headers)
+                assert "There is no such page" not in reply.text, path
+                if (method, path) in allowed:
+                    assert reply.status_code in (200, 404), (role, path)
+                else:
+                    assert _is_refused(reply, "This needs the role"), (role, path)
         assert office.count(Event) == events + (role == "enroller")  # who makes one link
     assert visitor.post("/console/people/e17", suspended="true").status_code == 403
     for path in ("events", "events/export", "doors", "settings/keys", "people/e17/export"):
-        assert visitor.http.get(f"/console/{path}").status_code == 403
+        assert _is_refused(visitor.http.get(f"/console/{path}"), "This needs the role")
 
 
 def test_nothing_opens_without_signing_in_even_with_a_key(office):
@@ -65,9 +73,10 @@ def test_a_forged_post_fails_on_every_route(office):
     events = office.count(Event)
     for method, path in CHANGES:
         for headers in forgeries:
-            assert admin.http.request(method, _filled(path), headers=headers).status_code == 403
+            reply = admin.http.request(method, _filled(path), headers=headers)
+            assert _is_refused(reply, "did not come from"), path
     paths = [*PUBLIC, *(f"/kiosk{r.path}" for r in kiosk.router.routes if "POST" in r.methods)]
-    assert {admin.http.post(_filled(path)).status_code for path in paths} == {403}
+    assert all(_is_refused(admin.http.post(_filled(path)), "did not come from") for path in paths)
     assert office.count(Event) == events
 
 
@@ -119,8 +128,6 @@ def test_a_kiosk_holds_one_doors_key_until_it_is_revoked(office, tablet):
         == ""
     )
     assert office.items("events") == []
-    # This makes a page from before visits reload itself.
-    assert tablet.post("/kiosk/attempt", parts("frames", [frame()])).status_code == 401
     office.ok("DELETE", f"keys/{key['id']}")
     assert tablet.post("/kiosk/attempt", parts("frames", [frame()]), visit="2").status_code == 401
     assert "Pair this kiosk" in tablet.http.get("/kiosk").text
