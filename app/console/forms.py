@@ -30,7 +30,8 @@ async def _seen(sent: Sent) -> Seen:
     return {name: value for name, _, value in pairs}
 
 
-WasSeen = Annotated[Seen, Depends(_seen)]
+SentDigests = Annotated[Seen, Depends(_seen)]
+WasSeen = SentDigests
 
 
 def typed(sent: Fields) -> Fields:

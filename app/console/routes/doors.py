@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
-from app.console.forms import Form, Sent, WasSeen, filled_in
+from app.console.forms import Form, Sent, SentDigests, filled_in
 from app.console.guards import Admin, Auditor
 from app.console.questions import ask_if_covered
 from app.console.rendering import PageRoute, render, saved
@@ -83,13 +83,13 @@ def door_page(request: Request, engine: TheEngine, _: Auditor, door_id: str) -> 
 
 @router.post("/doors/{door_id}")
 def change_door(
-    store: TheStore, user: Admin, door_id: str, changes: Form[DoorChanges], seen: WasSeen
+    store: TheStore, user: Admin, door_id: str, changes: Form[DoorChanges], seen: SentDigests
 ) -> None:
     doors.update_door(store, user, door_id, changes, seen)
 
 
 @router.post("/doors/{door_id}/rules")
-def set_rules(store: TheStore, user: Admin, door_id: str, sent: Sent, seen: WasSeen) -> None:
+def set_rules(store: TheStore, user: Admin, door_id: str, sent: Sent, seen: SentDigests) -> None:
     rows = dict.fromkeys(zip(sent.get("group", []), sent.get("schedule", []), strict=False))
     rules = [{"group": group, "schedule": schedule or None} for group, schedule in rows if group]
     changes = parse_fields({"rules": rules}, DoorChanges)

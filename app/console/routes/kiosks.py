@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.console.forms import Form, WasSeen
+from app.console.forms import Form, SentDigests
 from app.console.guards import Admin
 from app.console.rendering import PageRoute, render
 from app.services.doors import kiosks
@@ -22,6 +22,6 @@ def pairing_code(
 
 @router.post("/kiosks/{kiosk_id}")
 def change_kiosk(
-    store: TheStore, user: Admin, kiosk_id: str, wanted: Form[KioskSettings], seen: WasSeen
+    store: TheStore, user: Admin, kiosk_id: str, wanted: Form[KioskSettings], seen: SentDigests
 ) -> None:
     kiosks.update_kiosk(store, user, kiosk_id, wanted, seen)

@@ -4,7 +4,7 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from app.console.forms import Sent, WasSeen, text
+from app.console.forms import Sent, SentDigests, text
 from app.console.guards import Admin, Auditor
 from app.console.hours import as_typed, read_periods
 from app.console.rendering import render, saved
@@ -57,7 +57,7 @@ def schedule_page(request: Request, store: TheStore, _: Admin, schedule_id: str)
 
 @router.post("/schedules/{schedule_id}")
 def replace_schedule(
-    request: Request, store: TheStore, user: Admin, schedule_id: str, sent: Sent, seen: WasSeen
+    request: Request, store: TheStore, user: Admin, schedule_id: str, sent: Sent, seen: SentDigests
 ) -> Response:
     schedules.replace_schedule(
         store, user, schedule_id, parse_fields(_hours(sent), NamedHours), seen
