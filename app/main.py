@@ -9,7 +9,19 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from app.api import access, admin, doors, employees, events, health, imports, rules, subjects
+from app.api import (
+    access,
+    admin,
+    controllers,
+    doors,
+    employees,
+    events,
+    health,
+    imports,
+    rules,
+    subjects,
+    verify,
+)
 from app.api.problems import Problem, render_problem
 from app.compreface.mounting import mount_compreface
 from app.console.mounting import mount_console
@@ -24,7 +36,19 @@ from app.web.errors import handle_errors
 from app.web.queues import make_queues
 from app.web.throttle import Throttle
 
-_ROUTES = (access, employees, imports, doors, rules, events, subjects, admin, health)
+_ROUTES = (
+    access,
+    controllers,
+    verify,
+    employees,
+    imports,
+    doors,
+    rules,
+    events,
+    subjects,
+    admin,
+    health,
+)
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:

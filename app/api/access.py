@@ -1,29 +1,25 @@
-"""The routes that a door controller calls, and /v1/verify."""
+"""Asking at a door."""
 
 from dataclasses import asdict
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from app.api.callers import Enroller, ThisDoor
+from app.api.callers import ThisDoor
 from app.policy.outcomes import Decision
 from app.policy.visits import VisitState
-from app.services.access import decisions, outages
+from app.services.access import decisions
 from app.services.audit.events import Person
 from app.services.core.fields import Input, parse_fields
-from app.services.doors import health, heartbeats
-from app.services.recognition.verification import compare_photos
-from app.web import attempts, bodies
-from app.web.bodies import Json, Route, documented, form_content, read_form
-from app.web.dependencies import TheEngine, TheStore
-from app.web.queues import DoorQueued, Queued
+from app.web import attempts
+from app.web.bodies import Json, Route, documented
+from app.web.dependencies import TheEngine
+from app.web.queues import DoorQueued
 from ml.matching.uncertainty import Belief, Uncertainty
-from ml.recognition.verification import Verification
 
 router = APIRouter(prefix="/v1", tags=["Access"], route_class=Route)
-_PAIR = {"first": range(1, 2), "second": range(1, 2)}
 _IdempotencyKey = Annotated[
     str | None, Header(max_length=255, description="Repeat a request safely for 10 seconds.")
 ]
@@ -125,36 +121,3 @@ def answer_challenge(
     attempt = body.attempt(idempotency_key)
     answer = decisions.answer_challenge(engine, caller, door_id, event_id, attempt)
     return _reply(answer, response, strict)
-
-
-async def _read_health(request: Request) -> health.Report | None:
-    """Released controllers send no body, and any that was not JSON has always been ignored."""
-    body = await bodies.read_bytes(request, bodies.FIELD_BYTES)
-    return bodies.parse_json(body, health.Report) if body.lstrip().startswith(b"{") else None
-
-
-_Health = Annotated[health.Report | None, Depends(_read_health)]
-_HEALTH_BODY = {"requestBody": {"content": bodies.json_content(health.Report)}}
-
-
-@router.post("/doors/{door_id}/heartbeat", openapi_extra=_HEALTH_BODY)
-def heartbeat(
-    store: TheStore, caller: ThisDoor, door_id: str, report: _Health
-) -> heartbeats.Orders:
-    """A controller calls this every second or so, and unlocks if `unlock` is not null."""
-    return heartbeats.heartbeat(store, caller, door_id, report)
-
-
-@router.post("/doors/{door_id}/outages")
-def report_outage(
-    store: TheStore, caller: ThisDoor, door_id: str, report: Json[outages.OutageReport]
-) -> outages.Logged:
-    """Log the badges that went straight to the panel, and the times the server was out of reach."""
-    return outages.report_outage(store, caller, door_id, report)
-
-
-@router.post("/verify", openapi_extra=documented(form_content(Input, _PAIR)))
-async def verify(request: Request, engine: TheEngine, caller: Enroller, _: Queued) -> Verification:
-    """Whether two photos show one person, at one false match in 10,000."""
-    sent = (await read_form(request, Input, _PAIR))[1]
-    return await run_in_threadpool(compare_photos, engine, *sent["first"], *sent["second"])

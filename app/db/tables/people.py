@@ -34,7 +34,8 @@ class Employee(Base):
     face_locked: Mapped[bool] = mapped_column(default=False)
     wrapped_key: Mapped[bytes]
     revision: Mapped[int] = mapped_column(index=True)  # the gallery's, when the template changed
-    struggle: Mapped[float] = mapped_column(default=0)  # running share of weak matches
+    weak_match_rate: Mapped[float] = mapped_column(default=0)  # a running share of their grants
+    face_exempt_until: Mapped[str | None]  # ISO text. Until then, their badge and PIN are enough
     # Not unique: older sites may hold both E1 and e1.
     caseless_id: Mapped[str] = mapped_column(index=True, server_default="")
     search_text: Mapped[str] = mapped_column(server_default="")

@@ -30,7 +30,7 @@ def track_weak_matches(
 ) -> None:
     """Update the share of their matches too weak to open a default door without a badge."""
     is_weak = score < face_threshold(impostors, DEFAULT_RATES[Mode.FACE], len(tx.loaded.gallery))
-    who.struggle = round(0.75 * who.struggle + 0.25 * is_weak, 3)
+    who.weak_match_rate = round(0.75 * who.weak_match_rate + 0.25 * is_weak, 3)
 
 
 def keep_confirmed_frame(tx: Transaction, door: Door, who: Employee, observed: Observation) -> None:

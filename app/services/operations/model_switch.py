@@ -137,7 +137,7 @@ def _embed_photos(store: Store, recogniser: Recogniser, uids: Sequence[str]) -> 
             embedding, is_trusted = embedded[uid]
             write.db.merge(write.vault.embedding_row(who, uid, embedding, recogniser.model.id))
             if not is_trusted:
-                who.struggle = 1
+                who.weak_match_rate = 1
                 need_photos.add(who.id)
     return need_photos
 

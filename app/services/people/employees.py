@@ -20,7 +20,7 @@ from app.services.people.directory_fields import owned_fields
 from app.services.storage.store import Store
 from ml.matching.templates import posterior_sd
 
-STRUGGLING = Employee.struggle > 0.5  # three weak matches in a row reach it
+STRUGGLING = Employee.weak_match_rate > 0.5  # three weak matches in a row reach it
 # No way in: neither a face, nor a badge with a PIN.
 MISSING = and_(
     Employee.consented_at.is_(None), or_(Employee.badge.is_(None), Employee.pin_hash.is_(None))

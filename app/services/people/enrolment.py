@@ -116,7 +116,7 @@ def extend_face(
     found, together = check_addition(tx, who, found)
     if found.usable:
         link_lookalikes(tx, caller, who, together, confirmed=more.confirm_lookalike)
-        who.revision, who.struggle = tx.next_revision(), 0
+        who.revision, who.weak_match_rate = tx.next_revision(), 0
         record_change(tx, caller, "photos_added", employee=who)
     return found
 

@@ -46,7 +46,7 @@ def remove_face(write: Write, employee: Employee) -> None:
     db.execute(delete(Challenge))  # any challenged face may be theirs, whoever it matched
     db.execute(update(Visit).where(Visit.sealed.is_not(None)).values(sealed=None))  # likewise
     employee.wrapped_key = write.vault.master.new_wrapped_key(uid)
-    employee.consented_at, employee.consent_version, employee.struggle = None, None, 0
+    employee.consented_at, employee.consent_version, employee.weak_match_rate = None, None, 0
     employee.notice_digest = None
     close_invitations(write, employee, "revoked")
     db.merge(Erasure(employee_uid=uid, revision=write.next_revision()))
