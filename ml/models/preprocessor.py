@@ -3,7 +3,7 @@
 import numpy as np
 
 from ml.models.record import Preprocessing
-from ml.runtime.onnx_session import open_session
+from ml.runtime.session import Session
 from ml.types import Floats, Pixels
 
 
@@ -13,7 +13,8 @@ class Preprocessor:
     def __init__(self, preprocessing: Preprocessing, onnx_network: bytes | None) -> None:
         self._mean = np.array(preprocessing.mean, np.float32).reshape(3, 1, 1)
         self._scale = np.array(preprocessing.scale, np.float32).reshape(3, 1, 1)
-        self._session = open_session(onnx_network) if onnx_network else None
+        shape = (1, 3, preprocessing.side, preprocessing.side)
+        self._session = Session(onnx_network, shape) if onnx_network else None
 
     def __call__(self, chips: Pixels) -> Floats:
         """`chips` is (faces, side, side, RGB)."""
@@ -22,6 +23,5 @@ class Preprocessor:
         inputs /= self._scale
         if self._session is None:
             return inputs
-        name = self._session.get_inputs()[0].name
         # Many published face models fix their batch size at one.
-        return np.stack([self._session.run(None, {name: one[None]})[0].ravel() for one in inputs])
+        return np.stack([self._session(one[None])[0].ravel() for one in inputs])

@@ -86,7 +86,7 @@ def untouched_onnx(path: Path, *, raw_pixels: bool) -> Weights:
     weights = Weights(backbone, {"onnx": np.frombuffer(data, np.uint8)})
     try:
         build_network(weights, None)
-    except Exception as error:  # onnxruntime's errors share no narrower base
+    except RuntimeError as error:
         raise ModelError(
             f"{path} is not an ONNX network that takes one 1x3x112x112 float image: {error}"
         ) from error

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from ml.models.weights import Weights
 from ml.networks.minifasnet import LivenessNetwork
-from ml.networks.prelu import rewrite_for_onnxruntime
 from ml.networks.sampled import SampledNetwork
 
 
@@ -23,7 +22,6 @@ def liveness(files: list[bytes]) -> bytes:
 
 
 def _export(network: nn.Module, views: Tensor) -> bytes:
-    rewrite_for_onnxruntime(network)
     program = torch.onnx.export(network, (views,), input_names=["views"], verbose=False)
     assert program is not None
     return program.model_proto.SerializeToString()

@@ -10,7 +10,7 @@ from ml.networks.prelu import PRelu
 
 State = dict[str, Tensor]
 
-_BLOCK = 16  # onnxruntime's fast convolutions take channels in whole blocks
+_BLOCK = 16  # the fastest convolutions take channels in whole blocks
 
 
 class LivenessNetwork(nn.Module):

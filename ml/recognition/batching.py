@@ -7,7 +7,7 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from ml.runtime.graphs import Network
+from ml.runtime.session import Network
 from ml.types import Floats
 
 MAX_BATCH = 64

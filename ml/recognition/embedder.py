@@ -11,7 +11,8 @@ from ml.matching.scores import spread, unit
 from ml.models.weights import Weights
 from ml.recognition.batching import Batcher
 from ml.runtime.downloads import BACKBONES, read_weights
-from ml.runtime.graphs import Network, cached_network
+from ml.runtime.graphs import cached_network
+from ml.runtime.session import Network
 from ml.types import Floats, ModelError
 from ml.vision.align import FaceCrop
 from ml.vision.damage import dark_glasses, low_resolution, mask, motion_blur

@@ -1,1 +1,1 @@
-"""Downloading weights, and running networks in onnxruntime without torch."""
+"""Downloading weights, and running networks in OpenVINO without torch."""

@@ -1,39 +1,36 @@
-"""Networks in onnxruntime: each graph is made once, then read from the cache."""
+"""Torch networks as ONNX graphs: each is exported once, then read from the cache."""
 
 import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
-
-from onnxruntime import InferenceSession
+from weakref import WeakValueDictionary
 
 from ml.files import write_atomically
 from ml.runtime.downloads import cache_dir
-from ml.runtime.onnx_session import open_session
-from ml.types import Floats, ModelError
+from ml.runtime.session import Network, Session
+from ml.types import ModelError
 
-Network = Callable[[Floats], Sequence[Floats]]  # one input to all of its outputs
+_VERSION = 5  # raise it when an exported network's code changes, to retire cached graphs
+_open: WeakValueDictionary[Path, Session] = WeakValueDictionary()
 
-_VERSION = 4  # raise it when an exported network's code changes, to retire cached graphs
 
-
-def cached_session(name: str, make: Callable[[], bytes]) -> InferenceSession:
-    """A cached graph that is missing or damaged is made again."""
+def cached_session(name: str, make: Callable[[], bytes]) -> Session:
+    """A graph that is missing or damaged is made again, and one that is open is shared."""
     cached = cache_dir() / f"{name}-v{_VERSION}.onnx"
-    with suppress(Exception):  # onnxruntime's errors share no narrower base
-        return open_session(cached)
+    with suppress(RuntimeError):
+        return _open.get(cached) or _open.setdefault(cached, Session(cached))
     write_atomically(cached, make())
-    return open_session(cached)
+    return _open.setdefault(cached, Session(cached))
 
 
 def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:
     """`arguments` go to the function `kind` of ml.networks.export, and `name` identifies them."""
-    session = cached_session(f"{kind}-{name}", lambda: _export_in_child(kind, arguments))
-    return lambda views: session.run(None, {"views": views})
+    return cached_session(f"{kind}-{name}", lambda: _export_in_child(kind, arguments))
 
 
 def _export_in_child(kind: str, arguments: tuple[object, ...]) -> bytes:

@@ -44,7 +44,7 @@ def test_the_shipped_model_is_small_trained_and_describes_itself(model):
     assert model.gate and not (model.weights.mirror or model.weights.rehearsal)
 
 
-def test_onnxruntime_agrees_with_torch(recogniser, model, crop):
+def test_openvino_agrees_with_torch(recogniser, model, crop):
     in_torch = _in_torch(model.weights)(crop)
     np.testing.assert_allclose(recogniser.embed(crop), in_torch, atol=1e-5)
     assert np.ptp(in_torch, axis=0).max() > 1e-3
@@ -115,9 +115,7 @@ def test_asking_for_a_missing_gpu_is_an_error():
         resolve_device("cuda")
 
 
-def test_liveness_in_onnxruntime_agrees_with_torch(
-    recogniser, models_with_liveness, liveness_samples
-):
+def test_liveness_in_openvino_agrees_with_torch(recogniser, models_with_liveness, liveness_samples):
     liveness = Liveness.if_installed(models_with_liveness)
     files = [downloads.read_weights(one, models_with_liveness) for one in downloads.MINIFASNETS]
     for name, is_live in (("T1", True), ("F1", False), ("F2", False)):

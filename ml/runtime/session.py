@@ -1,0 +1,81 @@
+"""How every network runs on a CPU: in OpenVINO, on one core a call."""
+
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from ml.types import Floats
+
+# Importing OpenVINO imports its model converter, which reports usage to its makers. The runtime
+# reports nothing and needs no converter, so that import is made to fail.
+sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
+
+Network = Callable[[Floats], Sequence[Floats]]  # one input to all of its outputs
+
+_CONFIG = {
+    # Photos side by side scale better than threads inside one, so a run stays on its caller's.
+    "NUM_STREAMS": "0",
+    "INFERENCE_NUM_THREADS": "1",
+    "ENABLE_CPU_PINNING": "NO",
+    # Left to itself, it picks 16-bit floats where it can, and scores would vary with the host.
+    "INFERENCE_PRECISION_HINT": "f32",
+    # Kernels are kept for each input shape, which would grow with frames of varied size.
+    "CPU_RUNTIME_CACHE_CAPACITY": "200",
+}
+_SHAPES_KEPT = 3  # changing a compiled network's input shape costs half as much as running it
+
+
+class Session:
+    """A network with one input, from an ONNX or TFLite file or its bytes. Thread-safe.
+
+    `shape` replaces the file's input shape, with -1 for a side that varies.
+    """
+
+    def __init__(self, source: bytes | Path, shape: Sequence[int] | None = None) -> None:
+        self._graph = _read(source)
+        if shape:
+            self._graph.reshape(list(shape))
+        self.outputs = [output.get_any_name() for output in self._graph.outputs]
+        self._lock = threading.Lock()
+        # A compiled copy serves one call at a time. Each is listed with the shape it last ran.
+        self._idle: list[tuple[tuple[int, ...] | None, openvino.InferRequest]] = []
+        self._idle.append((None, self._compile()))
+
+    def __call__(self, inputs: Floats) -> list[Floats]:
+        """Every output, in the order of `outputs`."""
+        request = self._take(inputs.shape) or self._compile()
+        results = list(request.infer([inputs], share_inputs=inputs.flags.writeable).to_tuple())
+        with self._lock:
+            self._idle.append((inputs.shape, request))
+        return results
+
+    def run(self, _: object, inputs: dict[str, Floats]) -> list[Floats]:
+        return self(*inputs.values())
+
+    def _take(self, shape: tuple[int, ...]) -> openvino.InferRequest | None:
+        with self._lock:
+            for index in reversed(range(len(self._idle))):
+                if self._idle[index][0] in (shape, None):
+                    return self._idle.pop(index)[1]
+            return self._idle.pop(0)[1] if len(self._idle) >= _SHAPES_KEPT else None
+
+    def _compile(self) -> openvino.InferRequest:
+        return _core().compile_model(self._graph, "CPU", _CONFIG).create_infer_request()
+
+
+@cache
+def _core() -> openvino.Core:
+    return openvino.Core()
+
+
+def _read(source: bytes | Path) -> openvino.Model:
+    if isinstance(source, Path) or source[4:8] != b"TFL3":
+        return _core().read_model(source)
+    with tempfile.TemporaryDirectory() as folder:  # TFLite is read only from a file
+        (path := Path(folder, "graph.tflite")).write_bytes(source)
+        return _core().read_model(path)
