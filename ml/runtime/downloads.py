@@ -42,6 +42,12 @@ YUNET = Download(
     url="https://huggingface.co/opencv/face_detection_yunet/resolve/main/"
     "face_detection_yunet_2023mar.onnx",
 )
+FACE_MESH = Download(
+    name="face_landmark.tflite",
+    sha256="1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+    url="https://storage.googleapis.com/mediapipe-assets/"
+    "face_landmark.tflite?generation=1676316347980492",
+)
 _MINIVISION = (
     "https://github.com/minivision-ai/Silent-Face-Anti-Spoofing/raw/"
     "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/"
