@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.console.forms import Form, WasSeen
+from app.console.forms import Form, SentDigests
 from app.console.guards import Admin, Staff
 from app.console.rendering import PageRoute, render
 from app.services.people import groups
@@ -24,7 +24,7 @@ def create_group(store: TheStore, user: Admin, group: Form[NewGroup]) -> None:
 
 @router.post("/{group_id}")
 def change_group(
-    store: TheStore, user: Admin, group_id: str, changes: Form[GroupChanges], seen: WasSeen
+    store: TheStore, user: Admin, group_id: str, changes: Form[GroupChanges], seen: SentDigests
 ) -> None:
     groups.change_group(store, user, group_id, changes, seen)
 

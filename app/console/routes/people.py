@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.console.forms import Form, Sent, WasSeen, filled_in, text
+from app.console.forms import Form, Sent, SentDigests, filled_in, text
 from app.console.guards import Admin, Enroller, Staff
 from app.console.questions import ask_if_past
 from app.console.rendering import HEADERS, PageRoute, neighbours, render, saved
@@ -56,7 +56,7 @@ def change_person(
     employee_id: str,
     wanted: Form[EmployeeChanges],
     sent: Sent,
-    seen: WasSeen,
+    seen: SentDigests,
 ) -> None:
     if wanted.valid_until and user.role in roles.ADMINS:
         person = employees.get_employee(store, employee_id)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 
-from app.console.forms import Form, Sent, WasSeen, form_of, text
+from app.console.forms import Form, Sent, SentDigests, form_of, text
 from app.console.guards import Admin, Auditor
 from app.console.questions import ask_if_shorter
 from app.console.rendering import PageRoute, render, saved, url
@@ -52,7 +52,7 @@ def invite(request: Request, store: TheStore, user: Admin, wanted: Form[NewAccou
 
 @router.post("/accounts/{username}")
 def change_role(
-    store: TheStore, user: Admin, username: str, change: Form[RoleChange], seen: WasSeen
+    store: TheStore, user: Admin, username: str, change: Form[RoleChange], seen: SentDigests
 ) -> None:
     accounts.change_role(store, user, username, change, seen)
 
@@ -126,7 +126,7 @@ def retention_page(request: Request, store: TheStore, _: Auditor) -> Response:
 
 @router.post("/retention")
 def change_retention(
-    store: TheStore, user: Admin, changes: _Privacy, sent: Sent, seen: WasSeen
+    store: TheStore, user: Admin, changes: _Privacy, sent: Sent, seen: SentDigests
 ) -> None:
     stored = privacy.get_privacy(store).model_dump()
     merged = merge(changes, seen, stored).model_dump(exclude_unset=True)
@@ -140,7 +140,7 @@ def notice_page(request: Request, store: TheStore, _: Auditor) -> Response:
 
 
 @router.post("/notice")
-def change_notice(store: TheStore, user: Admin, sent: Sent, seen: WasSeen) -> None:
+def change_notice(store: TheStore, user: Admin, sent: Sent, seen: SentDigests) -> None:
     fields = {name: text(sent, name) for name in _NOTICE_FIELDS if name in sent}
     privacy.update_privacy(store, user, parse_fields(fields, privacy.Privacy), seen)
 

@@ -13,7 +13,7 @@ from app.db.tables.base import new_uid
 from app.policy.roles import HOST, Caller, Role
 from app.services.audit.chain import record_change
 from app.services.auth import keys, tickets
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, Forbidden, NotFound
 from app.services.core.fields import Id, Input
 from app.services.storage.store import Store, Write
@@ -95,7 +95,7 @@ def reset_password(store: Store, caller: Caller, username: str) -> str:
 
 
 def change_role(
-    store: Store, caller: Caller, username: str, change: RoleChange, seen: Seen | None = None
+    store: Store, caller: Caller, username: str, change: RoleChange, seen: FormDigests | None = None
 ) -> None:
     with store.writing() as write:
         account = _find_local(write, caller, username)

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from app.services.core.errors import Conflict
 
 M = TypeVar("M", bound=BaseModel)
-Seen = Mapping[str, str]  # the digest of each field's value when the form was opened
+FormDigests = Mapping[str, str]  # the digest of each field's value when the form was opened
+Seen = FormDigests
 
 
 class EditConflict(Conflict):
@@ -25,7 +26,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def merge(wanted: M, seen: Seen | None, stored: Mapping[str, object]) -> M:
+def merge(wanted: M, seen: FormDigests | None, stored: Mapping[str, object]) -> M:
     """A three-way merge, to be made under the site's lock. `stored` holds JSON values.
 
     A field that the user left alone keeps its stored value. One that both changed is refused.

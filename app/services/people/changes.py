@@ -14,7 +14,7 @@ from app.db.tables.people import Employee, LostBadge
 from app.policy.rights import end_of, start_of
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, Invalid
 from app.services.core.fields import Email, Id, Input, Moment, Name, OptionalBadge, Pin
 from app.services.core.hashing import SecretHasher
@@ -61,7 +61,7 @@ def update_employee(
     caller: Caller,
     employee_id: str,
     changes: EmployeeChanges,
-    seen: Seen | None = None,
+    seen: FormDigests | None = None,
 ) -> Profile:
     if others := sorted(changes.model_fields_set - {"name", "email"}):
         require_admin(caller, f"change {', '.join(others)}")

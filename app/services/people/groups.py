@@ -10,7 +10,7 @@ from app.db.tables.people import Employee, Group, Membership
 from app.policy.rights import EVERYONE
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, Invalid, NotFound
 from app.services.core.fields import Id, Input, Name
 from app.services.doors.rights import require_unused
@@ -65,7 +65,11 @@ def create_group(store: Store, caller: Caller, wanted: NewGroup) -> GroupInfo:
 
 
 def change_group(
-    store: Store, caller: Caller, group_id: str, changes: GroupChanges, seen: Seen | None = None
+    store: Store,
+    caller: Caller,
+    group_id: str,
+    changes: GroupChanges,
+    seen: FormDigests | None = None,
 ) -> GroupInfo:
     with store.writing() as write:
         group = _find(write, group_id)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from app.db.tables.site import SiteState
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.fields import Id, Input, Text
 from app.services.storage.store import Store
 
@@ -45,7 +45,7 @@ def get_privacy(store: Store) -> Privacy:
 
 
 def update_privacy(
-    store: Store, caller: Caller, changes: Privacy, seen: Seen | None = None
+    store: Store, caller: Caller, changes: Privacy, seen: FormDigests | None = None
 ) -> Privacy:
     with store.writing() as write:
         changes = merge(changes, seen, privacy_of(write.state).model_dump())
