@@ -1,17 +1,15 @@
 """YuNet: pixels in, boxes and five landmarks out."""
 
-import hashlib
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from ml.runtime.graphs import cached_session
+from ml.runtime.session import Session
 from ml.types import Floats
 
 _STRIDES = (8, 16, 32)
-_HEADS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in _STRIDES]
 _MIN_SCORE = 0.6
 _MAX_OVERLAP = 0.3
 
@@ -34,8 +32,8 @@ class Detection:
 
 class Detector:
     def __init__(self, weights: bytes) -> None:
-        name = f"detector-{hashlib.sha256(weights).hexdigest()[:16]}"
-        self._session = cached_session(name, lambda: _for_any_size(weights))
+        # The file fixes 640x640, though the network is fully convolutional.
+        self._session = Session(weights, (1, 3, -1, -1))
 
     def detect(self, image: Image.Image, *, side: int, margin: int = 0) -> list[Detection]:
         """Find faces, best first, with the long side scaled to `side` inside a black `margin`."""
@@ -47,25 +45,12 @@ class Detector:
         bgr = np.asarray(small).transpose(2, 0, 1)[::-1]
         canvas[0, :, margin : margin + height, margin : margin + width] = bgr
 
-        points, scores = _decode(self._session.run(_HEADS, {"input": canvas}), columns)
+        points, scores = _decode(self._session(canvas), columns)
         points = (points - margin) * (image.width / width, image.height / height)
         return [
             Detection(points[best, :2].ravel(), points[best, 2:], float(scores[best]))
             for best in _suppress_overlaps(points[:, 0], points[:, 1], scores)
         ]
-
-
-def _for_any_size(weights: bytes) -> bytes:
-    """The file fixes 640x640, though the network is fully convolutional."""
-    import onnx  # slow to import, and only a first start needs it
-
-    model = onnx.load_from_string(weights)
-    height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
-    height.dim_param, width.dim_param = "height", "width"
-    for output in model.graph.output:
-        output.type.tensor_type.shape.dim[1].dim_param = f"{output.name}_cells"
-    del model.graph.value_info[:]
-    return model.SerializeToString()
 
 
 def _decode(heads: list[Floats], columns: int) -> tuple[Floats, Floats]:
