@@ -8,8 +8,8 @@ from app.api.callers import Admin, Auditor
 from app.api.lists import Cursor, Limit, Listing
 from app.services.access import dry_run, reports
 from app.services.access.calibration import DoorCalibration, calibration_report
-from app.services.doors import cameras, doors, lockdown, remote_unlock
-from app.web.bodies import Json, Route
+from app.services.doors import alarms, cameras, doors, lockdown, remote_unlock
+from app.web.bodies import Json, NoInput, Route
 from app.web.csv_exports import door_rights_csv, person_rights_csv
 from app.web.dependencies import TheEngine, TheStore
 
@@ -23,9 +23,13 @@ def create_door(store: TheStore, caller: Admin, door: Json[doors.NewDoor]) -> do
 
 @router.get("/doors")
 def list_doors(
-    store: TheStore, _: Auditor, cursor: Cursor = None, limit: Limit = 100
+    store: TheStore,
+    _: Auditor,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+    building: str | None = None,
 ) -> Listing[doors.DoorInfo]:
-    return Listing(**vars(doors.list_doors(store, cursor, limit)))
+    return Listing(**vars(doors.list_doors(store, cursor, limit, building)))
 
 
 @router.get("/doors/{door_id}")
@@ -90,9 +94,28 @@ def most_refused(store: TheStore, _: Auditor, limit: Limit = 50) -> Listing[repo
 
 
 @router.post("/doors/{door_id}/unlock")
-def unlock(store: TheStore, caller: Admin, door_id: str) -> remote_unlock.Unlock:
+def unlock(store: TheStore, caller: Admin, door_id: str, _: NoInput) -> remote_unlock.Unlock:
     """Record a grant, for the door's controller to collect within 10 seconds."""
     return remote_unlock.unlock(store, caller, door_id)
+
+
+@router.delete("/doors/{door_id}/alarm", status_code=204)
+def acknowledge(store: TheStore, caller: Admin, door_id: str) -> None:
+    """End the alarm of a door that was forced, and is closed again."""
+    alarms.acknowledge(store, caller, door_id)
+
+
+@router.post("/doors/{door_id}/hold")
+def hold_open(
+    store: TheStore, caller: Admin, door_id: str, hold: Json[remote_unlock.NewHold]
+) -> remote_unlock.HeldOpen:
+    """Keep it unlocked for a time. No faces are processed meanwhile."""
+    return remote_unlock.hold_open(store, caller, door_id, hold)
+
+
+@router.delete("/doors/{door_id}/hold")
+def end_hold(store: TheStore, caller: Admin, door_id: str) -> remote_unlock.HeldOpen:
+    return remote_unlock.hold_open(store, caller, door_id, None)
 
 
 @router.post("/doors/{door_id}/lockdown")
@@ -101,7 +124,9 @@ def lock_door_down(store: TheStore, caller: Admin, door_id: str) -> lockdown.Loc
 
 
 @router.delete("/doors/{door_id}/lockdown")
-def end_door_lockdown(store: TheStore, caller: Admin, door_id: str) -> lockdown.Lockdown:
+def end_door_lockdown(
+    store: TheStore, caller: Admin, door_id: str, _: NoInput
+) -> lockdown.Lockdown:
     return lockdown.set_lockdown(store, caller, door_id, active=False)
 
 
@@ -117,7 +142,7 @@ def lock_site_down(store: TheStore, caller: Admin) -> lockdown.Lockdown:
 
 
 @router.delete("/lockdown")
-def end_site_lockdown(store: TheStore, caller: Admin) -> lockdown.Lockdown:
+def end_site_lockdown(store: TheStore, caller: Admin, _: NoInput) -> lockdown.Lockdown:
     return lockdown.set_lockdown(store, caller, None, active=False)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fastapi import Depends, Request
 from pydantic import BaseModel
 
-from app.services.core.edits import Seen, digest
+from app.services.core.edits import FormDigests, digest
 from app.services.core.fields import parse_fields
 from app.web.bodies import Fields, M, parse_form, read_parts
 
@@ -24,14 +24,13 @@ def digests(values: Mapping[str, object]) -> str:
     return " ".join(f"{name}={digest(value)}" for name, value in values.items())
 
 
-async def _seen(sent: Sent) -> Seen:
+async def _seen(sent: Sent) -> FormDigests:
     """A later digest wins: it is the user's answer to a conflict."""
     pairs = (word.partition("=") for value in sent.get("seen", []) for word in value.split())
     return {name: value for name, _, value in pairs}
 
 
-SentDigests = Annotated[Seen, Depends(_seen)]
-WasSeen = SentDigests
+SentDigests = Annotated[FormDigests, Depends(_seen)]
 
 
 def typed(sent: Fields) -> Fields:

@@ -1,11 +1,13 @@
 """Who may open a page or post a form. These run before any of the body is read."""
 
 import hmac
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
 from app.policy import roles
+from app.services.audit.local_time import site_zone
 from app.services.auth import sign_ins
 from app.services.core.errors import Forbidden
 from app.web.dependencies import TheStore, one_of
@@ -56,7 +58,9 @@ def _user(request: Request, store: TheStore, _: OwnPage) -> sign_ins.User:
     if request.method != "GET" and not hmac.compare_digest(sent, csrf_token(request).encode()):
         raise _forged()
     admit(request, user)
-    request.state.user = user
+    request.state.own_zone = user.zone
+    # Dates mean the same to everyone, wherever their browser is.
+    request.state.user = user = replace(user, zone=site_zone(store) or user.zone)
     return user
 
 

@@ -4,13 +4,16 @@ from datetime import datetime, timedelta
 
 SILENT_AFTER = timedelta(minutes=2)
 
-SILENT = "door_silent"
+SILENT, FORCED = "door_silent", "door_forced"
+EVACUATION_BEGAN, EVACUATION_ENDED = "evacuation_began", "evacuation_ended"
+EVACUATION_IGNORED = "evacuation_contact_ignored"
 # By a part and its state. Each fault is also the reason of the event that raises it.
 FAULTS = {
     ("camera", "dead"): "camera_dead",
     ("panel", "lost"): "panel_lost",
     ("contact", "forced"): "door_forced",
     ("contact", "held"): "door_held_open",
+    ("evacuation", "active"): EVACUATION_BEGAN,
 }
 RECOVERIES = {
     SILENT: "door_back",
@@ -18,9 +21,10 @@ RECOVERIES = {
     "panel_lost": "panel_back",
     "door_forced": "door_closed",
     "door_held_open": "door_closed",
+    EVACUATION_BEGAN: EVACUATION_ENDED,
+    EVACUATION_IGNORED: "evacuation_contact_settled",
 }
 BADGE_PASSED, SERVER_UNREACHABLE = "badge_passed", "server_unreachable"
-REASONS = frozenset({*RECOVERIES, *RECOVERIES.values(), BADGE_PASSED, SERVER_UNREACHABLE})
 
 
 def has_gone_silent(last_heartbeat_at: datetime | None, now: datetime) -> bool:

@@ -1,6 +1,6 @@
 """What each kind of key or account may do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -21,6 +21,7 @@ ENROLLERS = frozenset({Role.ADMIN, Role.ENROLLER})
 AUDITORS = frozenset({Role.ADMIN, Role.AUDITOR})
 COMPREFACE = frozenset({Role.RECOGNITION, Role.DETECTION, Role.VERIFICATION})
 STAFF = ENROLLERS | AUDITORS
+LIMITABLE = frozenset({Role.ENROLLER, Role.AUDITOR})  # to some buildings
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Caller:
     id: str  # the audit log's `actor`
     role: Role
     door_id: str | None = None
+    buildings: tuple[str, ...] | None = field(default=None, kw_only=True)  # None for all
 
 
 HOST = Caller("host", Role.ADMIN)  # a command on the server's machine, or a background job

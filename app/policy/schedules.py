@@ -1,6 +1,6 @@
 """Weekly hours, read on the wall clock of a door."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -41,10 +41,15 @@ class Hours(BaseModel):
     )
 
     def is_open(self, local: datetime) -> bool:
-        for days_ago in (0, 1):
+        return self.open_since(local) is not None
+
+    def open_since(self, local: datetime) -> datetime | None:
+        """The start of the period that this time is in, if it is in one."""
+        for days_ago in (1, 0):
             day = local.date() - timedelta(days=days_ago)
             kind = "holiday" if day in self.holidays else DAYS[day.weekday()]
             minute = days_ago * _DAY_MINUTES + local.hour * 60 + local.minute
-            if any(kind in period.days and minute in period.minutes for period in self.periods):
-                return True
-        return False
+            for period in self.periods:
+                if kind in period.days and minute in period.minutes:
+                    return datetime.combine(day, time.fromisoformat(period.start), local.tzinfo)
+        return None

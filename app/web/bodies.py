@@ -4,6 +4,7 @@ Routes call these themselves: FastAPI would read a declared body before it check
 """
 
 import asyncio
+import codecs
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 
 from app.services.core.errors import Invalid
-from app.services.core.fields import invalid_fields, parse_fields
+from app.services.core.fields import Input, invalid_fields, parse_fields
 from app.services.core.uploads import Upload
 from app.web.multipart import Parts
 from ml.vision.decode import MAX_PHOTO_BYTES
@@ -67,7 +68,7 @@ def media_type(request: Request) -> str:
 
 def parse_json(body: bytes, model: type[M]) -> M:
     try:
-        return model.model_validate_json(body)
+        return model.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         raise invalid_fields(error.errors()) from None
 
@@ -97,6 +98,15 @@ else:
 
         def __class_getitem__(cls, model: type[BaseModel]) -> Any:
             return Annotated[model, Depends(_Json(model, b"{}"))]
+
+
+async def _require_no_input(request: Request) -> None:
+    parse_fields(request.query_params, Input)
+    await _Json(Input, b"{}")(request)
+
+
+# For a request that opens doors: a field that was meant to narrow it must not be ignored.
+NoInput = Annotated[None, Depends(_require_no_input)]
 
 
 class Route(APIRoute):

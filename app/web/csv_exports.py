@@ -8,16 +8,21 @@ from functools import partial
 from fastapi import Request
 from fastapi.responses import StreamingResponse
 
+from app.policy.roles import Caller
 from app.services.access import reports
-from app.services.audit import events, export
+from app.services.audit import events, export, oversight
 from app.web.downloads import download
 
 _RIGHTS_HEADER = "\ufeff" + ",".join(reports.Right.model_fields) + "\r\n"
 
 
 def events_csv(
-    request: Request, wanted: events.EventFilter, columns: Sequence[str] = export.COLUMNS
+    request: Request,
+    caller: Caller,
+    wanted: events.EventFilter,
+    columns: Sequence[str] = export.COLUMNS,
 ) -> StreamingResponse:
+    oversight.record_export(request.app.state.store, caller, wanted)
     batches = export.as_csv(request.app.state.store, wanted, columns)
 
     async def paced() -> AsyncIterator[str]:

@@ -10,8 +10,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, format_sse_event
 
+from app.db.visibility import visible_rows
+from app.policy.roles import Caller
 from app.services.audit import events
 from app.services.core.errors import Refusal
+from app.services.doors.building_limits import criteria_for
 from app.web.downloads import NO_STORE
 
 _POLL, _POLLS_A_PING, _BATCH = 0.25, 40, 100
@@ -22,7 +25,7 @@ def live_events(
     request: Request,
     wanted: events.EventFilter,
     after: int,
-    check_caller: Callable[[], object],
+    check_caller: Callable[[], Caller],
     render: Callable[[events.Entry], str],
 ) -> StreamingResponse:
     """Stream events until `check_caller` refuses, as it does once a key or sign-in ends."""
@@ -30,6 +33,7 @@ def live_events(
     state = request.app.state
 
     def poll(number: int) -> tuple[list[bytes], int]:
+        visible_rows.set(criteria_for(state.store, check_caller()))  # their limit may have changed
         entries, number = events.events_after(state.store, wanted, number, _BATCH)
         check_caller()
         return [format_sse_event(data_str=render(e), id=str(e.number)) for e in entries], number

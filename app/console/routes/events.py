@@ -11,8 +11,7 @@ from app.console.guards import SIGN_IN_COOKIE, Auditor
 from app.console.rendering import HEADERS, html, neighbours, render
 from app.policy import roles
 from app.policy.rights import end_of, start_of
-from app.services.audit import events, export, kept_frames
-from app.services.audit.local_time import site_zone
+from app.services.audit import events, export, kept_frames, oversight
 from app.services.auth import sign_ins
 from app.services.core.errors import Forbidden, Invalid
 from app.services.core.fields import Input, Moment, parse_fields
@@ -50,7 +49,7 @@ def _filters(request: Request) -> dict[str, str]:
 
 
 def _wanted(request: Request, store: Store, user: sign_ins.User) -> events.EventFilter:
-    fields = {"time_zone": (site_zone(store) or user.zone).key} | _filters(request)
+    fields = {"time_zone": user.zone.key} | _filters(request)
     days = parse_fields({name: fields.pop(name, None) for name in _Days.model_fields}, _Days)
     wanted = parse_fields(fields, events.EventFilter)
     zone = events.zone_of(store, wanted)
@@ -71,12 +70,22 @@ def events_page(
 ) -> Response:
     newest = events.newest_number(store)  # read before the page, so the feed misses nothing
     wanted, all_doors = _wanted(request, store, user), doors.all_doors(store)
-    page, zone = events.list_events(store, wanted, cursor, 50), events.zone_of(store, wanted)
+    page, zone = (
+        oversight.read_events(store, user, wanted, cursor, 50),
+        events.zone_of(store, wanted),
+    )
     return render(
         request,
         "events/events.html",
         user=replace(user, zone=zone),
-        zones=sorted({zone.key, user.zone.key, *(door.time_zone for door in all_doors)}),
+        zones=sorted(
+            {
+                zone.key,
+                user.zone.key,
+                request.state.own_zone.key,
+                *(door.time_zone for door in all_doors),
+            }
+        ),
         entries=page.items,
         links=neighbours(request, page),
         doors=all_doors,
@@ -93,11 +102,14 @@ def stream(
     after: _Number,
     last_event_id: LastEventId = None,
 ) -> Response:
-    def still_allowed() -> None:
-        if sign_ins.user_of(store, request.cookies[SIGN_IN_COOKIE]).role not in roles.AUDITORS:
+    def still_allowed() -> roles.Caller:
+        now = sign_ins.user_of(store, request.cookies[SIGN_IN_COOKIE])
+        if now.role not in roles.AUDITORS:
             raise Forbidden("forbidden", "This account may no longer read events.")
+        return now
 
     wanted, start = _wanted(request, store, user), last_event_id or after
+    oversight.record_stream(store, user, wanted)
     viewer = replace(user, zone=events.zone_of(store, wanted))
     row = partial(html, request, "parts/event_row.html", user=viewer)
     return live_events(request, wanted, start, still_allowed, lambda entry: row(entry=entry))
@@ -105,17 +117,16 @@ def stream(
 
 @router.get("/export")
 def export_events(request: Request, store: TheStore, user: Auditor) -> Response:
-    return events_csv(request, _wanted(request, store, user), _COLUMNS)
+    return events_csv(request, user, _wanted(request, store, user), _COLUMNS)
 
 
 @router.get("/{event_id}")
 def event_page(request: Request, store: TheStore, user: Auditor, event_id: str) -> Response:
-    entry = events.get_event(store, event_id)
+    entry = oversight.read_event(store, user, event_id)
     return render(
         request,
         "events/event.html",
         entry=entry,
-        user=replace(user, zone=site_zone(store) or user.zone),
         groups={group.id: group.name for group in list_groups(store)},
         schedules={schedule.id: schedule.name for schedule in schedules.list_schedules(store)},
         limits=DOOR,

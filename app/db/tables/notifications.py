@@ -10,7 +10,7 @@ from app.db.tables.base import Base, Uid
 
 
 class Receiver(Base):
-    """A webhook or a broker. The events after `delivered_through` are still to be sent to it."""
+    """A webhook, broker or mailbox. The events after `delivered_through` are still to be sent."""
 
     __tablename__ = "receivers"
     uid: Mapped[Uid]
@@ -23,3 +23,4 @@ class Receiver(Base):
     next_attempt_at: Mapped[datetime]
     scheduled_at: Mapped[datetime | None]  # when `next_attempt_at` was set
     disabled: Mapped[bool] = mapped_column(server_default=sa.false())
+    mailed_alarms: Mapped[list[Any] | None]  # the keys of those that it has been told of

@@ -1,6 +1,6 @@
 """Reading the audit log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, time
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -11,8 +11,10 @@ from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from app.db.tables.audit import Event, KeptFrame
+from app.db.tables.doors import Door
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
+from app.policy.health import EVACUATION_BEGAN, EVACUATION_ENDED
 from app.policy.outcomes import Decision
 from app.services.audit.identification import IDENTIFIED
 from app.services.audit.local_time import in_hours, site_zone
@@ -23,6 +25,7 @@ from app.services.core.paging import Order, Page
 from app.services.storage.store import Store
 
 COLLECTED = "unlock_collected"
+_LOCKDOWNS, _EVACUATIONS = ("lockdown_on", "lockdown_off"), (EVACUATION_BEGAN, EVACUATION_ENDED)
 _Query = Select[Event, Employee, str, bool]
 
 
@@ -37,6 +40,7 @@ _TimeOfDay = Annotated[time, AfterValidator(_without_offset)]
 
 class EventFilter(Input):
     kind: Literal["decision", "change", "all"] = "decision"
+    building: Id | None = None
     door_id: Id | None = None
     earlier_doors: bool = Field(False, description="Also deleted doors that had this `door_id`.")
     employee_id: Id | None = None
@@ -133,7 +137,6 @@ def _matching(store: Store, wanted: EventFilter) -> _Query:
     identified = True if wanted.identified is None and wanted.employee_id else wanted.identified
     tests: list[tuple[object, ColumnElement[bool]]] = [
         (wanted.kind != "all", Event.kind == wanted.kind),
-        (wanted.door_id, Event.door_id == wanted.door_id),
         (wanted.employee_id, Event.employee_uid == owner),
         (identified is not None, IDENTIFIED if identified else ~IDENTIFIED),
         (wanted.decision, Event.decision == wanted.decision),
@@ -143,6 +146,15 @@ def _matching(store: Store, wanted: EventFilter) -> _Query:
     query = select(Event, Employee, KeptFrame.event_id, IDENTIFIED)
     query = query.outerjoin(Employee, Employee.uid == Event.employee_uid)
     query = query.outerjoin(KeptFrame, KeptFrame.event_id == Event.id)
+    # A door's changes include the lockdowns of its building and of the site.
+    has_changes = wanted.kind != "decision"
+    if wanted.building:
+        here = Event.door_id.in_(select(Door.id).filter_by(building=wanted.building))
+        query = query.where(here | about_buildings([wanted.building]) if has_changes else here)
+    if wanted.door_id:
+        here_too = about_buildings(select(Door.building).filter_by(id=wanted.door_id))
+        at_door = Event.door_id == wanted.door_id
+        query = query.where(at_door | here_too if has_changes else at_door)
     if wanted.door_id and not wanted.earlier_doors:
         query = query.where(Event.number >= first_event_of(wanted.door_id))
     if wanted.since:
@@ -153,6 +165,14 @@ def _matching(store: Store, wanted: EventFilter) -> _Query:
         hours = (wanted.from_time or time.min, wanted.to_time or time.max)
         query = query.where(in_hours(*hours, zone_of(store, wanted), store.now()))
     return query.where(*(test for applies, test in tests if applies))
+
+
+def about_buildings(ids: Iterable[str] | Select[str | None]) -> ColumnElement[bool]:
+    """The lockdowns and evacuations of these buildings, and the lockdowns of the whole site."""
+    building = Event.details["building"].as_string()
+    is_of_the_site = building.is_(None) & Event.reason.in_(_LOCKDOWNS)
+    is_of_many_doors = Event.door_id.is_(None) & Event.reason.in_(_LOCKDOWNS + _EVACUATIONS)
+    return is_of_many_doors & (building.in_(ids) | is_of_the_site)
 
 
 def _entries(db: Session, query: _Query) -> list[Entry]:

@@ -47,5 +47,6 @@ def kept_frame(store: Store, caller: Caller, event_id: str) -> bytes:
     with store.writing() as write:
         if not (frame := write.db.get(KeptFrame, event_id)):
             raise NotFound("frame_not_found", "No frame is kept for this event.")
-        record_change(write, caller, "frame_viewed", event=event_id)
+        who = write.db.get(Employee, frame.employee_uid) if frame.employee_uid else None
+        record_change(write, caller, "frame_viewed", employee=who, event=event_id)
         return write.secret.open(frame.sealed, "kept", event_id)

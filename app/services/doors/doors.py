@@ -4,12 +4,13 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
-from sqlalchemy import bindparam, select
+from sqlalchemy import Select, bindparam, select
 from sqlalchemy.orm import Session
 
 from app.db.tables.auth import Key
-from app.db.tables.doors import Door, Schedule
+from app.db.tables.doors import Building, Door, Schedule
 from app.db.tables.people import Group
+from app.db.tables.site import SiteState
 from app.policy.doors import DEFAULT_RATES, LivenessMode, Mode
 from app.policy.liveness.scene import SceneState
 from app.policy.lockout import StrangerRun
@@ -18,14 +19,18 @@ from app.policy.roles import Caller, Role
 from app.services.audit.chain import record_change
 from app.services.audit.names import key_name
 from app.services.auth.keys import NewKey, issue_key
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, Invalid, NotFound
-from app.services.core.fields import Id, Input, Name, ZoneName
+from app.services.core.fields import Id, Input, Name, OptionalId, ZoneName
 from app.services.core.paging import Order, Page
+from app.services.doors.buildings import find_building
+from app.services.doors.held_open import Hold, why_held_open
+from app.services.doors.rights import LockdownScope, lockdown_scope
 from app.services.storage.store import Store, Write
 from ml.runtime.downloads import MINIFASNETS
 
 _BY_ID = select(Door).where(Door.id == bindparam("id"))
+_CLEARABLE = {"building", "open_schedule"}
 _WEIGHTS = " and ".join(file.name for file in MINIFASNETS)
 INSTALL_LIVENESS = f"Put {_WEIGHTS} in POSTERN_MODEL_DIR, and restart."
 
@@ -36,7 +41,7 @@ class Rule(Input):
 
 
 class DoorChanges(Input):
-    """Null leaves a setting as it is, or at its default."""
+    """Null clears `building` and `open_schedule`, and leaves any other setting as it is."""
 
     name: Name | None = Field(None, examples=["Front door"])
     mode: Mode | None = None
@@ -48,6 +53,12 @@ class DoorChanges(Input):
     learn_templates: bool | None = Field(None, examples=[False])
     time_zone: ZoneName | None = Field(None, examples=["UTC"])
     rules: list[Rule] | None = Field(None, max_length=200, description="Any one admits.")
+    building: OptionalId = Field(None, examples=[None])
+    open_schedule: OptionalId = Field(None, description="It stands open then.", examples=[None])
+    open_after_entry: bool | None = Field(None, description="Only once an employee has entered.")
+    evacuation_contact: bool | None = Field(
+        None, description="Its controller's contact may open every door of its building."
+    )
 
 
 class NewDoor(DoorChanges):
@@ -67,7 +78,14 @@ class DoorInfo(BaseModel):
     learn_templates: bool
     time_zone: str
     rules: list[Rule]
-    lockdown: bool = Field(description="This door's own. The whole site's is at /v1/lockdown.")
+    building: str | None
+    open_schedule: str | None
+    open_after_entry: bool
+    open_until: datetime | None
+    evacuation_contact: bool
+    held_open: Hold | None = Field(description="Why it stands open now, if it does.")
+    lockdown: bool = Field(description="This door's own.")
+    lockdown_scope: LockdownScope | None = Field(description="The widest that it is under.")
     asks_for_badges: bool = Field(description="For now, after a run of strangers.")
     last_heartbeat_at: datetime | None
     warnings: list[str]
@@ -77,6 +95,9 @@ class DoorInfo(BaseModel):
         stored = {name: getattr(door, name) for name in cls.model_fields if hasattr(door, name)}
         warnings = warnings_for(db, door, store.has_liveness)
         derived = {"warnings": warnings, "asks_for_badges": asks_for_badges(door, store.now())}
+        state = db.get_one(SiteState, 1)
+        stored["held_open"] = why_held_open(db, state, door, store.now())
+        stored["lockdown_scope"] = lockdown_scope(state, door)
         return cls.model_validate(stored | derived | more)
 
 
@@ -99,21 +120,29 @@ def get_door(store: Store, door_id: str) -> DoorInfo:
         return DoorInfo.of(store, db, find_door(db, door_id))
 
 
-def list_doors(store: Store, cursor: str | None, limit: int) -> Page[DoorInfo]:
+def list_doors(
+    store: Store, cursor: str | None, limit: int, building: str | None = None
+) -> Page[DoorInfo]:
     with store.database.reading() as db:
         return Order(Door.id).page(
-            select(Door),
+            _doors_in(db, building),
             cursor,
             limit,
             lambda page: [DoorInfo.of(store, db, one) for one in db.scalars(page)],
         )
 
 
-def all_doors(store: Store) -> list[DoorInfo]:
+def all_doors(store: Store, building: str | None = None) -> list[DoorInfo]:
     with store.database.reading() as db:
         return [
-            DoorInfo.of(store, db, door) for door in db.scalars(select(Door).order_by(Door.name))
+            DoorInfo.of(store, db, door)
+            for door in db.scalars(_doors_in(db, building).order_by(Door.name))
         ]
+
+
+def _doors_in(db: Session, building: str | None) -> Select[Door]:
+    every = select(Door)
+    return every.filter_by(building=find_building(db, building).id) if building else every
 
 
 def create_door(store: Store, caller: Caller, wanted: NewDoor) -> CreatedDoor:
@@ -126,18 +155,24 @@ def create_door(store: Store, caller: Caller, wanted: NewDoor) -> CreatedDoor:
         if write.db.scalar(select(Door.uid).where(Door.id == door.id)):
             raise Conflict("door_exists", "a door already has this id.", field="id")
         write.db.add(door)
+        write.db.flush()
         record_change(write, caller, "door_created", door_id=door.id, to=settings)
         issued = issue_key(write, caller, NewKey(name=door.name, role=Role.DOOR, door_id=door.id))
         return CreatedDoor.of(store, write.db, door, key=issued.key)
 
 
 def update_door(
-    store: Store, caller: Caller, door_id: str, changes: DoorChanges, seen: Seen | None = None
+    store: Store,
+    caller: Caller,
+    door_id: str,
+    changes: DoorChanges,
+    seen: FormDigests | None = None,
 ) -> DoorInfo:
     with store.writing() as write:
         door = find_door(write.db, door_id)
         before = {name: getattr(door, name) for name in DoorChanges.model_fields}
         settings = _apply(store, write.db, door, merge(changes, seen, before))
+        write.db.expire(door, ["building_row"])
         was = {name: before[name] for name in settings}
         record_change(write, caller, "door_changed", door_id=door_id, to=settings, was=was)
         return DoorInfo.of(store, write.db, door)
@@ -167,7 +202,9 @@ def warnings_for(db: Session, door: Door, has_liveness: bool) -> list[str]:
             "Its view keeps changing, so it does not check the room behind a face. "
             "Fix the camera in place, facing something that stands still."
         )
-    if door.time_zone == "UTC" and any(rule["schedule"] for rule in door.rules):
+    if door.time_zone == "UTC" and any(
+        [door.open_schedule, *(rule["schedule"] for rule in door.rules)]
+    ):
         warnings.append("Its schedules are read in UTC. Set its time zone to use local time.")
     if not door.rules:
         warnings.append("It has no rules, so it admits nobody.")
@@ -197,6 +234,13 @@ def _apply(store: Store, db: Session, door: Door, changes: DoorChanges) -> dict[
             raise Invalid("unknown_schedule", detail, field="rules")
     given = changes.model_dump(mode="json", exclude={"id"})
     settings = {name: value for name, value in given.items() if value is not None}
+    settings |= {name: given[name] for name in _CLEARABLE & changes.model_fields_set}
+    if changes.open_schedule and not db.get(Schedule, changes.open_schedule):
+        detail = f"no schedule is '{changes.open_schedule}'."
+        raise Invalid("unknown_schedule", detail, field="open_schedule")
+    if settings.get("building", door.building) != door.building:
+        door.evacuation = None
+        settings = _building_defaults(db, changes.building) | settings
     door.is_rate_chosen |= changes.false_accept_rate is not None
     if changes.mode and changes.mode != door.mode and not door.is_rate_chosen:
         settings["false_accept_rate"] = DEFAULT_RATES[changes.mode]
@@ -206,3 +250,11 @@ def _apply(store: Store, db: Session, door: Door, changes: DoorChanges) -> dict[
         detail = "templates learn only from live frames, so liveness must be on."
         raise Invalid("liveness_required", detail, field="learn_templates")
     return settings
+
+
+def _building_defaults(db: Session, building_id: str | None) -> dict[str, object]:
+    if not building_id:
+        return {}
+    if not (building := db.get(Building, building_id)):
+        raise Invalid("unknown_building", f"no building is '{building_id}'.", field="building")
+    return {"time_zone": building.time_zone}

@@ -8,32 +8,45 @@ from pydantic import Field
 from sqlalchemy import select
 
 from app.db.tables.doors import Door
-from app.policy.health import FAULTS, RECOVERIES, SILENT, SILENT_AFTER, has_gone_silent
+from app.policy.health import (
+    EVACUATION_BEGAN,
+    EVACUATION_IGNORED,
+    FAULTS,
+    RECOVERIES,
+    SILENT,
+    SILENT_AFTER,
+    has_gone_silent,
+)
 from app.policy.roles import HOST, Caller
 from app.services.audit.chain import record_change
 from app.services.core.fields import Input
+from app.services.doors.evacuation import follow_contacts
 from app.services.storage.store import Store, Write
 
 _OF_THE_CONTACT = {fault for (part, _), fault in FAULTS.items() if part == "contact"}
 
 
-class Report(Input, extra="ignore"):
-    """The present state of each part that the door has. Other fields are ignored."""
+class Report(Input):
+    """The present state of each part that the door has."""
 
     camera: Literal["ok", "dead"] | None = None
     panel: Literal["ok", "lost"] | None = None
     contact: Literal["closed", "open", "forced", "held"] | None = Field(
         None, description="`forced` if it opened while locked, `held` if it stayed open too long."
     )
+    evacuation: Literal["idle", "active"] | None = None
 
 
-def faults_after(door: Door, report: Report | None) -> set[str]:
+def faults_after(door: Door, report: Report) -> set[str]:
     """The door's faults, once it has been heard from."""
-    if report is None:
+    if not report.model_fields_set:
         return set(door.faults) - {SILENT}
     faults = {FAULTS[state] for state in report if state in FAULTS}
     if report.contact not in (None, "closed"):  # an alarm lasts until the door shuts
         faults |= _OF_THE_CONTACT & set(door.faults)
+    # Any door key can send this, a kiosk's too, so an admin must have allowed it here.
+    if report.evacuation and not door.evacuation_contact:
+        faults = faults - {EVACUATION_BEGAN} | {EVACUATION_IGNORED}
     return faults
 
 
@@ -41,7 +54,10 @@ def set_faults(write: Write, caller: Caller, door: Door, faults: Set[str]) -> No
     ended = {RECOVERIES[fault] for fault in door.faults.keys() - faults}
     for reason in sorted(ended) + sorted(faults - door.faults.keys()):
         record_change(write, caller, reason, door_id=door.id)
+    has_switched = EVACUATION_BEGAN in door.faults.keys() ^ faults
     door.faults = {one: door.faults.get(one, write.now.isoformat()) for one in sorted(faults)}
+    if has_switched:
+        follow_contacts(write.db, door.building)
 
 
 def door_faults(store: Store) -> dict[str, dict[str, datetime]]:

@@ -14,7 +14,7 @@ from app.services.audit.chain import record_change
 from app.services.auth import tickets
 from app.services.auth.keys import NewKey, account_behind, issue_key
 from app.services.auth.tickets import Purpose
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Invalid, NotFound
 from app.services.core.fields import Input, Name
 from app.services.doors.doors import find_door
@@ -86,7 +86,11 @@ def list_kiosks(store: Store) -> list[KioskInfo]:
 
 
 def update_kiosk(
-    store: Store, caller: Caller, kiosk_id: str, wanted: KioskSettings, seen: Seen | None = None
+    store: Store,
+    caller: Caller,
+    kiosk_id: str,
+    wanted: KioskSettings,
+    seen: FormDigests | None = None,
 ) -> None:
     with store.writing() as write:
         kiosk, key = _find(write, kiosk_id), write.db.get_one(Key, kiosk_id)

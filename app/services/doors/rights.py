@@ -1,6 +1,7 @@
 """Loading a door's stored rules, and applying app.policy.rights to them."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
@@ -13,12 +14,27 @@ from app.policy.rights import EVERYONE, Cardholder, DoorRules, Ruling, end_of, r
 from app.policy.schedules import Hours
 from app.services.core.errors import Conflict
 
+LockdownScope = Literal["site", "building", "door"]
+
+
+def lockdown_scope(state: SiteState, door: Door) -> LockdownScope | None:
+    """The widest lockdown that the door is under."""
+    if state.lockdown:
+        return "site"
+    if door.building_row and door.building_row.lockdown:
+        return "building"
+    return "door" if door.lockdown else None
+
+
+def is_locked_down(state: SiteState, door: Door) -> bool:
+    return lockdown_scope(state, door) is not None
+
 
 def rules_of(db: Session, state: SiteState, door: Door) -> DoorRules:
     rules = [(rule["group"], rule["schedule"]) for rule in door.rules]
     names = {schedule for _, schedule in rules if schedule}
     hours = {name: Hours.model_validate(db.get_one(Schedule, name)) for name in names}
-    return DoorRules(rules, hours, ZoneInfo(door.time_zone), state.lockdown or door.lockdown)
+    return DoorRules(rules, hours, ZoneInfo(door.time_zone), is_locked_down(state, door))
 
 
 def cardholder(who: Employee, groups: set[str]) -> Cardholder:
@@ -44,7 +60,12 @@ def has_ended(db: Session, valid_until: str | None, now: datetime) -> bool:
 
 def require_unused(db: Session, kind: str, id: str) -> None:
     """Refuse to delete a group or schedule that a rule uses: the rule's meaning would change."""
-    rows = db.execute(select(Door.id, Door.rules).order_by(Door.id))
-    if doors := [door for door, rules in rows if any(rule[kind] == id for rule in rules)]:
+    doors = [
+        door.id
+        for door in db.scalars(select(Door).order_by(Door.id))
+        if any(rule[kind] == id for rule in door.rules)
+        or (kind == "schedule" and door.open_schedule == id)
+    ]
+    if doors:
         detail = f"This {kind} is in the rules of: {', '.join(doors)}. Change those first."
         raise Conflict("in_use", detail, doors=doors)

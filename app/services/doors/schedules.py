@@ -8,7 +8,7 @@ from app.db.tables.doors import Schedule
 from app.policy.roles import Caller
 from app.policy.schedules import Hours
 from app.services.audit.chain import record_change
-from app.services.core.edits import Seen, merge
+from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, NotFound
 from app.services.core.fields import Id, Name
 from app.services.doors.rights import require_unused
@@ -44,7 +44,11 @@ def create_schedule(store: Store, caller: Caller, wanted: ScheduleInfo) -> Sched
 
 
 def replace_schedule(
-    store: Store, caller: Caller, schedule_id: str, hours: NamedHours, seen: Seen | None = None
+    store: Store,
+    caller: Caller,
+    schedule_id: str,
+    hours: NamedHours,
+    seen: FormDigests | None = None,
 ) -> ScheduleInfo:
     with store.writing() as write:
         was = ScheduleInfo.model_validate(_find(write.db, schedule_id)).model_dump(mode="json")

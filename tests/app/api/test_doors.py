@@ -93,7 +93,8 @@ def test_events_are_filtered_and_paged(office):
     assert found(cursor=page["next"]) == ids[:1]
     changes = [event["reason"] for event in office.items("events", kind="change")]
     door = ["key_created", "door_created"]
-    assert changes == [*door, *door, "consent_given", "employee_enrolled", "key_created"]
+    made = [*door, *door, "consent_given", "employee_enrolled", "key_created"]
+    assert changes == ["events_viewed", "history_viewed", "events_viewed", *made]
     assert problem(office.http.get("/v1/events?dor=front"))[0] == 422
 
 

@@ -94,6 +94,7 @@ def test_resuming_streams_take_turns_and_miss_nothing(empty):
         def check():
             if len(seen) == len(numbers):
                 raise Unauthenticated("unknown_key", "")
+            return HOST
 
         wanted = EventFilter(kind="all", reason="lockdown_off")
         async for _ in live_events(request, wanted, 0, check, render).body_iterator:

@@ -38,9 +38,15 @@ def test_each_fault_and_its_recovery_is_raised_once_by_two_replicas(empty, start
         before = reasons(empty)
         for site in (empty, other):
             reply = site.as_door("front", "heartbeat", json=body)
-            assert reply.json() == {"lockdown": False, "unlock": None}
+            assert not any(reply.json().values())
         assert reasons(empty) == before + raised
-    assert empty.as_door("front", "heartbeat", content=b"ping").status_code == 200
+    for wrong, status in ((b"contact=held", 400), (b'{"contacts": "held"}', 422)):
+        assert empty.as_door("front", "heartbeat", content=wrong).status_code == status
+    empty.as_door("front", "heartbeat", content='{"panel": "lost"}'.encode("utf-8-sig"))
+    assert reasons(empty)[-1] == "panel_lost"
+    for narrowed in ({"json": {"seconds": 1}}, {"params": {"dry_run": "true"}}):
+        assert problem(empty.http.post("/v1/doors/front/unlock", **narrowed))[0] == 422
+    assert not empty.items("events")
     refused = empty.as_door("front", "heartbeat", json={"camera": "fine"})
     assert problem(refused) == (422, "invalid_field")
 

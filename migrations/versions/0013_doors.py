@@ -1,7 +1,0 @@
-"""The next schema."""
-
-revision, down_revision = "0013", "0012"
-
-
-def upgrade() -> None:
-    pass
