@@ -1,4 +1,4 @@
-"""Probes for a proxy or an orchestrator, and metrics."""
+"""Probes for a proxy or an orchestrator, metrics and alarms."""
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
@@ -6,8 +6,13 @@ from prometheus_client import generate_latest
 from pydantic import BaseModel
 
 from app.api.callers import Auditor
-from app.services.core.errors import Busy
-from app.web.dependencies import TheEngine
+from app.api.lists import Listing
+from app.policy.alarms import Alarm
+from app.services.doors.building_limits import is_limited
+from app.services.operations.alarms import current_alarms
+from app.services.operations.readiness import require_ready
+from app.services.operations.site_metrics import SiteMetrics
+from app.web.dependencies import TheEngine, TheStore
 
 router = APIRouter(tags=["Health"])
 
@@ -26,13 +31,19 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 def ready(engine: TheEngine) -> Readiness:
     """200 once the model is warm, and while the database takes writes and is not damaged."""
-    if engine.store.database.damage:
-        raise Busy("database_damaged", "The database is damaged. Run `postern doctor`.")
+    require_ready(engine.store)
     recogniser, liveness = engine.refresh().recogniser, bool(engine.liveness)
     return Readiness(model=recogniser.model.id, device=recogniser.device, liveness=liveness)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(engine: TheEngine, _: Auditor) -> bytes:
-    """This process's metrics, in Prometheus's format."""
-    return generate_latest(engine.metrics.registry)
+def metrics(engine: TheEngine, caller: Auditor) -> bytes:
+    """In Prometheus's format. A caller who is limited to some buildings gets only their doors'."""
+    own = b"" if is_limited(caller) else generate_latest(engine.metrics.registry)
+    return own + generate_latest(SiteMetrics(engine.store, doors_only=is_limited(caller)))
+
+
+@router.get("/v1/alarms")
+def alarms(store: TheStore, caller: Auditor) -> Listing[Alarm]:
+    """Everything that is wrong now."""
+    return Listing(items=current_alarms(store, doors_only=is_limited(caller)))

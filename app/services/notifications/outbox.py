@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 
@@ -14,19 +15,24 @@ from app.db.tables.site import SiteState
 from app.notify.messages import DoorState, Gone, Message, Undelivered
 from app.notify.mqtt import Broker
 from app.notify.webhook import Webhook
+from app.policy.alarms import Alarm
 from app.policy.clock import is_running
 from app.policy.outcomes import Decision
 from app.services.audit.events import Entry, EventFilter, events_after
 from app.services.doors.remote_unlock import GRANT_WINDOW
+from app.services.doors.rights import is_locked_down
+from app.services.notifications import alarm_mail
 from app.services.notifications.receivers import MAX_RECEIVERS, TESTED, url_of
 from app.services.storage.store import Store
 
 _LONGEST_WAIT, _LONGEST_RETRY_AFTER = 60, 24 * 3600  # seconds
 _LEASE = timedelta(seconds=25)  # outlasts one delivery, and expires if its replica dies
+_ALARM_POLL = timedelta(seconds=10)
 
 
 class Outbox:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, alarms: Callable[[Store], list[Alarm]] = lambda _: []) -> None:
+        self._alarms = alarms
         self._store, self._closing = store, threading.Event()
         self._pool = ThreadPoolExecutor(MAX_RECEIVERS, "outbox")  # one thread for each receiver
         self._running: dict[str, Future[None]] = {}
@@ -74,8 +80,11 @@ class Outbox:
 
     def _attempt(self, receiver: Receiver) -> None:
         try:
-            self._deliver(receiver)
-            self._save(receiver, failures=0, last_error=None, **self._after(timedelta()))
+            url = url_of(self._store, receiver)
+            is_mailbox = url.startswith(alarm_mail.SCHEME)
+            (self._mail_alarms if is_mailbox else self._deliver)(receiver, url)
+            rest = _ALARM_POLL if is_mailbox else timedelta()
+            self._save(receiver, failures=0, last_error=None, **self._after(rest))
         except Exception as error:
             if not isinstance(error, Undelivered):
                 logging.getLogger("postern").exception("Could not notify a receiver.")
@@ -88,13 +97,25 @@ class Outbox:
             failed = {"failures": receiver.failures + 1, "disabled": isinstance(error, Gone)}
             self._save(receiver, last_error=why, **failed, **self._after(timedelta(seconds=wait)))
 
-    def _deliver(self, receiver: Receiver) -> None:
+    def _mail_alarms(self, receiver: Receiver, url: str) -> None:
+        store, door_id = self._store, receiver.wants["door_id"]
+        tested = EventFilter(kind="change", reason=TESTED)
+        tests, through = events_after(store, tested, receiver.delivered_through)
+        receiver.mailed_alarms = alarm_mail.mail_changes(
+            store.settings,
+            url,
+            [alarm for alarm in self._alarms(store) if door_id in (None, alarm.door_id)],
+            receiver.mailed_alarms or [],
+            is_test=any(one.details["receiver"] == receiver.uid for one in tests),
+        )
+        receiver.delivered_through = through
+
+    def _deliver(self, receiver: Receiver, url: str) -> None:
         store, start = self._store, receiver.delivered_through
         entries, through = events_after(store, EventFilter(kind="all"), start)
         if (old := self._connections.get(receiver.uid)) and not old.is_connected:
             self._connections.pop(receiver.uid).close()
         if receiver.uid not in self._connections:
-            url = url_of(store, receiver)
             secret = store.secret.open(receiver.sealed_secret, "secret", receiver.uid)
             is_mqtt = url.startswith("mqtt")
             self._connections[receiver.uid] = Broker(url) if is_mqtt else Webhook(url, secret)
@@ -128,15 +149,15 @@ class Outbox:
 
     def _doors(self, receiver: Receiver) -> list[DoorState]:
         with self._store.database.reading() as db:
-            everywhere = db.scalars(select(SiteState.lockdown)).one()
-            rows = db.execute(select(Door.id, Door.name, Door.lockdown, Door.faults))
+            state = db.get_one(SiteState, 1)
             doors = [
-                DoorState(id, name, own or everywhere, frozenset(faults))
-                for id, name, own, faults in rows
+                DoorState(door.id, door.name, is_locked_down(state, door), frozenset(door.faults))
+                for door in db.scalars(select(Door)).all()
             ]
         return [door for door in doors if receiver.wants["door_id"] in (None, door.id)]
 
     def _save(self, receiver: Receiver, **values: object) -> None:
         values["delivered_through"] = receiver.delivered_through
+        values["mailed_alarms"] = receiver.mailed_alarms
         with self._store.database.writing() as db:
             db.execute(update(Receiver).filter_by(uid=receiver.uid).values(values))

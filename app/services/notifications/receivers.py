@@ -1,12 +1,13 @@
-"""Managing the webhooks and MQTT brokers that receive events."""
+"""Managing the webhooks and MQTT brokers that receive events, and the mailboxes for alarms."""
 
 import base64
 import os
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AnyUrl, BaseModel, Field, UrlConstraints
+from pydantic import AfterValidator, AnyUrl, BaseModel, Field, UrlConstraints
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -14,17 +15,18 @@ from app.db.tables.base import new_uid
 from app.db.tables.doors import Door
 from app.db.tables.notifications import Receiver
 from app.db.tables.site import SiteState
+from app.policy.alarms import Alarm
 from app.policy.outcomes import Decision
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
 from app.services.core.errors import Conflict, Invalid, NotFound
-from app.services.core.fields import Id, Input
+from app.services.core.fields import Id, Input, email_address
 from app.services.storage.store import Store
 
 MAX_RECEIVERS = 20
 TESTED = "receiver_tested"
 _TEST_PATIENCE = 25  # seconds; it outlasts one delivery
-_SCHEMES = ["http", "https", "mqtt", "mqtts"]
+_SCHEMES = ["http", "https", "mqtt", "mqtts", "mailto"]
 
 
 class Wants(Input):
@@ -33,9 +35,19 @@ class Wants(Input):
     decision: Decision | None = Field(None, examples=[None])
 
 
+def _has_destination(url: AnyUrl) -> AnyUrl:
+    if url.scheme == "mailto":
+        return AnyUrl(f"mailto:{email_address(str(url))}")
+    if not url.host:
+        raise ValueError("it needs a host, as in https://example.com/postern")
+    return url
+
+
 class NewReceiver(Wants):
     url: Annotated[
-        AnyUrl, UrlConstraints(max_length=2000, allowed_schemes=_SCHEMES, host_required=True)
+        AnyUrl,
+        UrlConstraints(max_length=2000, allowed_schemes=_SCHEMES),
+        AfterValidator(_has_destination),
     ] = Field(examples=["https://example.com/postern"])
 
 
@@ -48,6 +60,11 @@ class ReceiverInfo(BaseModel):
     next_attempt_at: datetime | None
     disabled: bool = Field(description="It answered 410 Gone, and is sent nothing more.")
     warning: str | None = Field(description="Why no event can match its filter, if none can.")
+
+    @property
+    def label(self) -> str:
+        """Two webhooks may differ only in their secret paths."""
+        return f"{self.address} #{self.id[:4]}"
 
 
 class Delivery(BaseModel):
@@ -69,7 +86,16 @@ def list_receivers(store: Store) -> list[ReceiverInfo]:
         return [_info(store, db, receiver) for receiver in receivers]
 
 
+def receiver_alarms(store: Store) -> Iterator[Alarm]:
+    for one in list_receivers(store):
+        if one.last_error:
+            text, link = f"It gets no messages. {one.last_error}", "/console/settings/receivers"
+            yield Alarm(kind="receiver_failing", text=text, link=link, subject=one.label)
+
+
 def create_receiver(store: Store, caller: Caller, wanted: NewReceiver) -> CreatedReceiver:
+    if wanted.url.scheme == "mailto" and not store.settings.smtp_host:
+        raise Invalid("mail_not_set_up", "email needs POSTERN_SMTP_HOST.", field="url")
     secret, receiver = os.urandom(32), Receiver(uid=new_uid(), failures=0, disabled=False)
     receiver.wants = wanted.model_dump(mode="json", exclude={"url"})
     receiver.sealed_url = store.secret.seal(str(wanted.url).encode(), "url", receiver.uid)
@@ -100,7 +126,8 @@ def send_test(store: Store, caller: Caller, receiver_id: str) -> Delivery:
         if (receiver := _find(write.db, receiver_id)).disabled:
             return Delivery(delivered=False, error=receiver.last_error)
         number = record_change(write, caller, TESTED, receiver=receiver_id).number
-        if failures := receiver.failures:  # retry at once
+        # Do not wait for a retry, or for a mailbox's next turn.
+        if (failures := receiver.failures) or url_of(store, receiver).startswith("mailto:"):
             receiver.scheduled_at = receiver.next_attempt_at = write.now
     deadline = time.monotonic() + _TEST_PATIENCE
     while time.monotonic() < deadline:
@@ -133,10 +160,11 @@ def _info(store: Store, db: Session, receiver: Receiver) -> ReceiverInfo:
     wants, state = Wants(**receiver.wants), db.get_one(SiteState, 1)
     fault = _why_unmatched(db, wants)
     url = AnyUrl(url_of(store, receiver))
+    host = f"{url.scheme}://{url.host}" + (f":{url.port}" if url.port else "")
     is_retrying = receiver.failures and not receiver.disabled
     return ReceiverInfo(
         id=receiver.uid,
-        address=f"{url.scheme}://{url.host}" + (f":{url.port}" if url.port else ""),
+        address=host if url.host else str(url),
         wants=wants,
         behind=state.head_number - receiver.delivered_through,
         last_error=receiver.last_error,
