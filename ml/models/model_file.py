@@ -17,7 +17,7 @@ from ml.models.record import Provenance, Record
 from ml.models.weights import Arrays, Weights
 from ml.types import ModelError
 
-_GROUPS = ("base", "mean", "rho", "draws")
+_GROUPS = ("base", "mean", "rho", "draws", "ranges")
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,9 @@ class Weights:
     draws: Arrays = field(default_factory=dict)
     rehearsal: float = 0.0  # see Embedder.for_enrolment
     mirror: bool = False  # whether a face's mirror image is embedded too, and added
+    # Of each convolution's input, for running in 8 bits. That only adds a little noise to the
+    # embeddings, so they are no part of the id.
+    ranges: Arrays = field(default_factory=dict)
 
     @property
     def samples(self) -> int:

@@ -8,13 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from ml.models.weights import Weights
+from ml.networks.int8 import quantise
 from ml.networks.minifasnet import LivenessNetwork
 from ml.networks.sampled import SampledNetwork
 
 
 def embedder(weights: Weights, model_dir: Path | None) -> bytes:
     views = torch.from_numpy(weights.preprocessor()(weights.blank_views()))
-    return _export(SampledNetwork(weights, model_dir), views)
+    network = SampledNetwork(weights, model_dir)
+    if weights.ranges:
+        quantise(network, weights.ranges)
+    return _export(network, views)
 
 
 def liveness(files: list[bytes]) -> bytes:

@@ -74,7 +74,7 @@ class _SharedTail(nn.Module):
         for name, layer in list(self.layers.named_modules()):
             if (inputs := rows.get(f"in:{name}.weight")) is not None:
                 outputs = rows.get(f"out:{name}.weight", torch.ones(1, len(layer.weight)))
-                self.layers.set_submodule(name, _Factored(layer, inputs, outputs))
+                self.layers.set_submodule(name, Factored(layer, inputs, outputs))
 
     def forward(self, features: Tensor) -> Tensor:
         if not self.mirror:  # the first factors broadcast the one face to a row for each draw
@@ -83,7 +83,7 @@ class _SharedTail(nn.Module):
         return rows[:-1] + rows[-1]
 
 
-class _Factored(nn.Module):
+class Factored(nn.Module):
     inputs: Tensor
     outputs: Tensor
     bias: Tensor

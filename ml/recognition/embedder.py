@@ -1,7 +1,9 @@
 """A face to its embeddings under each weight draw, on the CPU or on CUDA. Thread-safe."""
 
 import ctypes.util
+import platform
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -102,4 +104,7 @@ def torch_network(
 def onnx_network(weights: Weights, model_dir: Path | None) -> Network:
     if download := BACKBONES.get(weights.backbone.architecture):
         read_weights(download, model_dir)  # fail here, where the message reaches the user whole
-    return cached_network("embedder", weights.id, weights, model_dir)
+    if platform.machine() not in ("x86_64", "AMD64"):  # 8 bits have been measured only there
+        weights = replace(weights, ranges={})
+    ranges = b"".join(weights.ranges[name].tobytes() for name in sorted(weights.ranges))
+    return cached_network("embedder", f"{weights.id}-{zlib.crc32(ranges):x}", weights, model_dir)

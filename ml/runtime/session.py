@@ -24,6 +24,7 @@ _CONFIG = {
     "ENABLE_CPU_PINNING": "NO",
     # Left to itself, it picks 16-bit floats where it can, and scores would vary with the host.
     "INFERENCE_PRECISION_HINT": "f32",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",  # nor may it round inputs that we left as floats
     # Kernels are kept for each input shape, which would grow with frames of varied size.
     "CPU_RUNTIME_CACHE_CAPACITY": "200",
 }
