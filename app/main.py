@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from app.api import (
     access,
     admin,
+    buildings,
     controllers,
     doors,
     employees,
@@ -43,6 +44,7 @@ _ROUTES = (
     employees,
     imports,
     doors,
+    buildings,
     rules,
     events,
     subjects,

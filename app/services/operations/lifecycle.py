@@ -15,6 +15,7 @@ from app.services.auth.single_sign_on import recheck_accounts
 from app.services.doors.health import SilenceWatch
 from app.services.imports.running.reports import forget_old_reports
 from app.services.notifications.outbox import Outbox
+from app.services.operations.alarms import current_alarms
 from app.services.operations.liveness_weights import install_liveness
 from app.services.operations.model_switch import follow_settings
 from app.services.operations.repairs import Repairs
@@ -38,7 +39,8 @@ def start(engine: Engine) -> None:
 
 @contextmanager
 def background_jobs(engine: Engine) -> Iterator[None]:
-    stop, outbox, checkpoints = threading.Event(), Outbox(engine.store), Checkpoints(engine.store)
+    stop, checkpoints = threading.Event(), Checkpoints(engine.store)
+    outbox = Outbox(engine.store, current_alarms)
     every: dict[str, tuple[float, Callable[[], object]]] = {
         "notifications": (0.2, outbox.poll),
         "invitations": (1, Sender(engine.store, stop).run),
