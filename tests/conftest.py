@@ -8,11 +8,19 @@ from ml.folders import list_people
 from ml.models.model_file import load_model
 from ml.models.shipped import SHIPPED_MODEL
 from ml.recognition.recogniser import Recogniser
+from ml.runtime import session
 from tests.photos import MODELS, SHARED
 
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep every site in PostgreSQL.")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _networks_stay_compiled():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(session, "_pools", {})
+        yield
 
 
 def _shared(name):

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, linear
+from torch.nn.functional import conv2d
 
 from ml.models.weights import Arrays
 from ml.networks.sampled import Factored, SampledNetwork

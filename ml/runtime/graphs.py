@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
-from weakref import WeakValueDictionary
 
 from ml.files import write_atomically
 from ml.runtime.downloads import cache_dir
@@ -16,16 +15,15 @@ from ml.runtime.session import Network, Session
 from ml.types import ModelError
 
 _VERSION = 5  # raise it when an exported network's code changes, to retire cached graphs
-_open: WeakValueDictionary[Path, Session] = WeakValueDictionary()
 
 
 def cached_session(name: str, make: Callable[[], bytes]) -> Session:
-    """A graph that is missing or damaged is made again, and one that is open is shared."""
+    """A graph that is missing or damaged is made again."""
     cached = cache_dir() / f"{name}-v{_VERSION}.onnx"
     with suppress(RuntimeError):
-        return _open.get(cached) or _open.setdefault(cached, Session(cached))
+        return Session(cached)
     write_atomically(cached, make())
-    return _open.setdefault(cached, Session(cached))
+    return Session(cached)
 
 
 def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:

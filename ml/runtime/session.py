@@ -5,7 +5,9 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from ml.types import Floats
 
@@ -37,26 +39,39 @@ class Session:
     `shape` replaces the file's input shape, with -1 for a side that varies.
     """
 
-    def __init__(self, source: bytes | Path, shape: Sequence[int] | None = None) -> None:
-        self._graph = _read(source)
+    def __init__(self, source: bytes | Path, shape: tuple[int, ...] | None = None) -> None:
+        key = source if isinstance(source, Path) else sha256(source).digest(), shape
+        self._pool = _pools.get(key) or _pools.setdefault(key, _Pool(_read(source), shape))
+
+    def __call__(self, inputs: Floats) -> list[Floats]:
+        """Every output, in the file's order."""
+        return self._pool.run(inputs)
+
+    def run(self, _: object, inputs: dict[str, Floats]) -> list[Floats]:
+        return self(*inputs.values())
+
+    @property
+    def outputs(self) -> list[str]:
+        return [output.get_any_name() for output in self._pool.graph.outputs]
+
+
+class _Pool:
+    """Compiled copies of one network. Each serves one call at a time."""
+
+    def __init__(self, graph: openvino.Model, shape: tuple[int, ...] | None) -> None:
+        self.graph, self._lock = graph, threading.Lock()
         if shape:
-            self._graph.reshape(list(shape))
-        self.outputs = [output.get_any_name() for output in self._graph.outputs]
-        self._lock = threading.Lock()
-        # A compiled copy serves one call at a time. Each is listed with the shape it last ran.
+            graph.reshape(list(shape))
+        # Each is listed with the shape that it last ran.
         self._idle: list[tuple[tuple[int, ...] | None, openvino.InferRequest]] = []
         self._idle.append((None, self._compile()))
 
-    def __call__(self, inputs: Floats) -> list[Floats]:
-        """Every output, in the order of `outputs`."""
+    def run(self, inputs: Floats) -> list[Floats]:
         request = self._take(inputs.shape) or self._compile()
         results = list(request.infer([inputs], share_inputs=inputs.flags.writeable).to_tuple())
         with self._lock:
             self._idle.append((inputs.shape, request))
         return results
-
-    def run(self, _: object, inputs: dict[str, Floats]) -> list[Floats]:
-        return self(*inputs.values())
 
     def _take(self, shape: tuple[int, ...]) -> openvino.InferRequest | None:
         with self._lock:
@@ -66,7 +81,11 @@ class Session:
             return self._idle.pop(0)[1] if len(self._idle) >= _SHAPES_KEPT else None
 
     def _compile(self) -> openvino.InferRequest:
-        return _core().compile_model(self._graph, "CPU", _CONFIG).create_infer_request()
+        return _core().compile_model(self.graph, "CPU", _CONFIG).create_infer_request()
+
+
+# Sessions of one network share it, as a site does with the model that it is switching to.
+_pools: WeakValueDictionary[object, _Pool] = WeakValueDictionary()
 
 
 @cache

@@ -1,10 +1,13 @@
-from contextlib import ExitStack
+import shutil
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from fastapi.testclient import TestClient
 
 from app.cli import local_server
+from app.db.database import Database, sqlite_url
+from app.db.schema import migrating
 from app.main import create_app
 from app.services.operations.retention import apply_retention
 from app.settings import Settings
@@ -46,14 +49,27 @@ def _own_settings(monkeypatch, new_database):
     monkeypatch.setattr(local_server, "_SITE_SETTINGS", [])  # all of them are this test's own
 
 
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    """A database with the schema and no site, to copy."""
+    path = tmp_path_factory.mktemp("template") / "postern.db"
+    with closing(Database(sqlite_url(path))) as database, migrating(database):
+        pass
+    return path
+
+
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, migrated_sqlite):
     """Start a server in this process. Calling it again gives another on the same data."""
     with ExitStack() as stack:
 
         def start(**settings):
             usual = {"data_dir": tmp_path / "data", "admin_key": ADMIN_KEY, "device": "cpu"}
-            app = create_app(Settings(**usual | settings))
+            chosen = Settings(**usual | settings)
+            if not chosen.database_url and not chosen.data_dir.exists():
+                chosen.data_dir.mkdir(mode=0o700, parents=True)
+                shutil.copy(migrated_sqlite, chosen.database_file)
+            app = create_app(chosen)
             # FastAPI's caches would keep every app alive, each with its model.
             stack.callback(vars(app).clear)
             client = stack.enter_context(TestClient(app, raise_server_exceptions=False))
