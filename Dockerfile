@@ -14,7 +14,6 @@ RUN case $DEVICE in \
 COPY pyproject.toml README.md LICENSE NOTICE.md ./
 COPY app app
 COPY ml ml
-COPY door/postern_door door/postern_door
 COPY migrations migrations
 RUN pip install -c requirements.lock '.[oidc,postgres,scim]'
 

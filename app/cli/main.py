@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -9,7 +11,20 @@ from app.cli import client, demo, evaluate, serve, train, verify
 from app.cli.host import accounts, imports, keys, operations
 from app.services.core.errors import Refusal
 from ml.types import InputError
-from postern_door.cli import door
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"postern {version('postern')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def build_cli() -> typer.Typer:
@@ -19,9 +34,10 @@ def build_cli() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can print local variables, such as keys
     )
+    cli.callback()(_options)
     for command in (
         *(serve.serve, demo.demo, client.enroll, client.knock, client.calibration),
-        *(door, verify.verify, train.train, evaluate.evaluate),
+        *(verify.verify, train.train, evaluate.evaluate),
         *(operations.backup, operations.restore, operations.doctor),
     ):
         cli.command()(command)
