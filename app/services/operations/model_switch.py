@@ -62,8 +62,7 @@ def use_model(engine: Engine, path: Path) -> Switch:
 
 def model_at_start(settings: Settings, checksum: str) -> Path | None:
     """The model that a start would move a site to, from the one with this checksum."""
-    # `shipped` is content with any built-in model, so that an upgrade alone never switches.
-    if not settings.model or (str(settings.model) == "shipped" and checksum in built_in_models()):
+    if not settings.model:
         return None
     wanted = model_path(settings.model)
     return None if checksum_of(wanted.read_bytes()) == checksum else wanted
