@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 from scipy.signal import fftconvolve
 
 from ml.types import Floats
@@ -45,6 +45,30 @@ def patch(image: Image.Image, points: Floats, strength: float, rng: Rng) -> Imag
     return Image.composite(_fabric(image.size, rng), image, stencil(image, points, [shape], 255))
 
 
+def reflecting_glasses(
+    image: Image.Image, points: Floats, strength: float, rng: Rng
+) -> Image.Image:
+    """Lenses of any tint, which mirror their surroundings."""
+    white = Image.new("RGB", image.size, "white")
+    lenses = ImageOps.invert(damage.dark_glasses(white, points, strength, rng).convert("L"))
+    tint = np.asarray(_fabric(image.size, rng)) * rng.uniform(0.15, 0.9)
+    return Image.composite(Image.fromarray(tint.astype(np.uint8)), image, lenses)
+
+
+def uneven_light(image: Image.Image, points: Floats, strength: float, rng: Rng) -> Image.Image:
+    """Patches of light and shade, a colour cast, and stray light that veils the picture."""
+
+    def field() -> Floats:
+        coarse = Image.fromarray(rng.standard_normal(rng.integers(2, 7, 2), np.float32))
+        return np.asarray(coarse.resize(image.size, Image.Resampling.BICUBIC))[..., None]
+
+    sharpness = rng.choice([1, 1, 6])  # the sun casts hard edges
+    gain = np.exp(np.tanh(sharpness * field()) * strength * rng.uniform(0.3, 1.2))
+    light = np.asarray(image, np.float32) * gain * np.exp(rng.normal(0, 0.12, 3))
+    veil = (strength * rng.uniform(0, 0.7) * (1 + 0.6 * field())).clip(0, 0.92)
+    return Image.fromarray((light + veil * (255 - light)).clip(0, 255).astype(np.uint8))
+
+
 def _fabric(size: tuple[int, int], rng: Rng) -> Image.Image:
     colour = rng.uniform(10, 245) + rng.normal(0, rng.choice([4, 15, 50]), 3)
     cells = (*rng.integers(2, 48, 2), rng.choice([1, 1, 3]))
@@ -57,8 +81,10 @@ def _fabric(size: tuple[int, int], rng: Rng) -> Image.Image:
 _ODDS: dict[Damage, float] = {
     damage.mask: 0.4,
     cloth_mask: 0.8,
-    damage.dark_glasses: 1,
-    patch: 0.4,
+    damage.dark_glasses: 0.7,
+    reflecting_glasses: 0.6,
+    patch: 0.5,
+    uneven_light: 3,
     damage.motion_blur: 2,
     shake: 1.2,
     damage.defocus: 0.6,
