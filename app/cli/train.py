@@ -41,9 +41,7 @@ def train(
     ] = None,
     backbone: Annotated[
         str | None,
-        _option(
-            "Start", "sface (the default), resnet29, resnet18, resnet34, resnet50 or an .onnx file."
-        ),
+        _option("Start", "sface (the default), resnet18, resnet34, resnet50 or an .onnx file."),
     ] = None,
     scratch: Annotated[
         bool, _option("Start", "Start a torchvision ResNet at random, not from ImageNet.")
@@ -74,14 +72,6 @@ def train(
     temperature: Annotated[
         float, _option("Method", "Higher values trust the prior more.")
     ] = _DEFAULT.temperature,
-    rehearse: Annotated[
-        float | None,
-        _option(
-            "Method",
-            "Share of a template that comes from damaged copies of its photos. "
-            "By default the prior's, else 0.",
-        ),
-    ] = None,
     mining: Annotated[Mining, _option("Loss", "How negatives are chosen.")] = _DEFAULT.mining,
     margin: Annotated[float, _option("Loss", "The triplet margin.")] = _DEFAULT.margin,
     distil: Annotated[
@@ -134,17 +124,18 @@ def train(
         load_model(model_path(prior)) if prior else _untouched(backbone, scratch, onnx_pixels, seed)
     )
     weights = start.weights if isinstance(start, Model) else start
+    if weights.backbone.architecture == "resnet29":
+        raise InputError("A ResNet-29 still runs, but cannot be trained. Use --prior shipped.")
     # A network that has never seen a face has nothing to distil, and every stage must learn.
-    is_new = not prior and weights.backbone.architecture not in ("sface", "resnet29", "onnx")
+    is_new = not prior and weights.backbone.architecture not in ("sface", "onnx")
     chosen = {
         k: v for k, v in context.params.items() if k in Options.model_fields and v is not None
     }
     defaults: dict[str, object] = {"learn": "all", "distil": 0} if is_new else {}
     if weights.backbone.architecture == "sface":
         defaults["sample"] = "head"
-    if isinstance(start, Model):
-        defaults["rehearse"] = weights.rehearsal
-        defaults |= {"sample": start.training.options["sample"]} if weights.rho else {}
+    if isinstance(start, Model) and weights.rho:
+        defaults["sample"] = start.training.options["sample"]
     try:
         options = Options(**defaults | chosen)
     except ValidationError as error:
@@ -180,8 +171,4 @@ def _untouched(backbone: str | None, scratch: bool, pixels: Pixels | None, seed:
         return backbones.untouched_onnx(Path(backbone), raw_pixels=pixels is Pixels.RAW)
     if backbone == "sface":
         return backbones.untouched_sface()
-    if backbone == "resnet29":
-        return backbones.untouched_resnet29()
-    raise InputError(
-        "--backbone is sface, resnet29, resnet18, resnet34, resnet50 or an .onnx file."
-    )
+    raise InputError("--backbone is sface, resnet18, resnet34, resnet50 or an .onnx file.")

@@ -16,7 +16,7 @@ from ml.networks.resnet29 import resnet29
 from ml.networks.sface import sface
 from ml.runtime.downloads import RESNET29, SFACE, read_weights
 from ml.types import ModelError
-from ml.vision.align import ARCFACE_POINTS, ARCFACE_SIDE, DLIB_POINTS, DLIB_SIDE
+from ml.vision.align import ARCFACE_POINTS, ARCFACE_SIDE
 
 _arcface_input = partial(Preprocessing, side=ARCFACE_SIDE, points=ARCFACE_POINTS)
 _EMBEDDING_SIZE = 128
@@ -46,16 +46,6 @@ def build_network(weights: Weights, model_dir: Path | None) -> nn.Sequential:
 def untouched_sface() -> Weights:
     pixels = _arcface_input(mean=(127.5,) * 3, scale=(128,) * 3)
     return Weights(Backbone(architecture="sface", base_sha256=SFACE.sha256, preprocessing=pixels))
-
-
-def untouched_resnet29() -> Weights:
-    preprocessing = Preprocessing(
-        side=DLIB_SIDE, points=DLIB_POINTS, mean=(122.782, 117.001, 104.298), scale=(256, 256, 256)
-    )
-    backbone = Backbone(
-        architecture="resnet29", base_sha256=RESNET29.sha256, preprocessing=preprocessing
-    )
-    return Weights(backbone, mirror=True)
 
 
 def untouched_resnet(name: str, *, imagenet: bool, seed: int) -> Weights:

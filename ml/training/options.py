@@ -40,7 +40,6 @@ class Options(BaseModel):
     temperature: float = Field(1e-3, gt=0)
     damage: float = Field(0.7, ge=0, le=1)
     blend: float = Field(0.0, ge=0, le=1)
-    rehearse: float = Field(0.0, ge=0, le=1)
     distil: float = Field(1.0, ge=0)
     doubt: float = Field(0.0, ge=0)
     epochs: int = Field(10, ge=0)

@@ -18,7 +18,7 @@ from ml.recognition.embedder import Embedder, torch_network
 from ml.runtime.downloads import YUNET, read_weights
 from ml.training.curves import write_curves
 from ml.training.data.people import Split
-from ml.training.fitting.calibration import embed_person, fit_calibration, site_prior
+from ml.training.fitting.calibration import fit_calibration, site_prior
 from ml.training.fitting.gate import fit_gate
 from ml.training.loop import Trainer
 from ml.training.methods.learner import Learner
@@ -58,7 +58,6 @@ def train(run: Run, people: Split) -> Model | None:
     write_curves([history for _, history in members], run.folder)
     weights = _freeze([learner for learner, _ in members], start, options)
 
-    density = prior.density if prior else LocalDensity()
     if len(people.validation) < _CALIBRATION[0]:
         report(
             f"Only {len(people.validation)} people calibrate this model, so its thresholds are "
@@ -66,7 +65,7 @@ def train(run: Run, people: Split) -> Model | None:
         )
     embed = Embedder(weights, Batcher(torch_network(weights, run.model_dir, str(run.device))))
     held_out = [
-        embed_person(embed, crops[:_CALIBRATION_PHOTOS])
+        np.stack([embed(crop) for crop in crops[:_CALIBRATION_PHOTOS]])
         for crops in track(people.validation[: _CALIBRATION[1]], "Calibrating")
     ]
     provenance = Provenance(
@@ -78,8 +77,8 @@ def train(run: Run, people: Split) -> Model | None:
         options=options.model_dump(mode="json"),
         prior=prior.training if prior else None,
     )
-    calibration = fit_calibration(held_out, density, site_prior(start.backbone.architecture))
-    model = Model(weights, density, calibration, provenance)
+    calibration = fit_calibration(held_out, site_prior(start.backbone.architecture))
+    model = Model(weights, LocalDensity(), calibration, provenance)
     detector = Detector(read_weights(YUNET, run.model_dir))
     gate = fit_gate(model, embed, detector, people.validation[: _CALIBRATION[1]], options.seed)
     if not gate:
@@ -107,7 +106,7 @@ def _freeze(learners: list[Learner], start: Weights, options: Options) -> Weight
         mean=_compact(mean),
         rho=_compact(rho),
         draws=_compact(draws),
-        rehearsal=options.rehearse,
+        rehearsal=0,
     )
 
 

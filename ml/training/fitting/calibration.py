@@ -1,7 +1,6 @@
 """Calibrate scores on people whom the network has not seen."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -11,9 +10,7 @@ from ml.matching.calibration import DEVIATES, Calibration, SitePrior
 from ml.matching.density import LocalDensity
 from ml.matching.scores import Scorer, Summary, lower_bound, sample_mean, score_table
 from ml.models.record import Architecture
-from ml.recognition.embedder import Embedder
 from ml.types import Floats
-from ml.vision.align import FaceCrop
 
 _TEMPLATE_PHOTOS = 3
 _GAIN_QUANTILE = 0.995  # of strangers' scores: near the thresholds, and still well counted
@@ -23,31 +20,18 @@ _SFACE_SITES = SitePrior(
 )
 
 
-class HeldOut(NamedTuple):
-    """One person's embeddings, each (photos, draws, size)."""
-
-    probes: Floats
-    enrolled: Floats  # of the first photos
-
-
-def embed_person(embed: Embedder, crops: list[FaceCrop]) -> HeldOut:
-    probes = np.stack([embed(crop) for crop in crops])
-    enrolled = map(embed.for_enrolment, crops[:_TEMPLATE_PHOTOS], probes)
-    return HeldOut(probes, np.stack(list(enrolled)))
-
-
 def site_prior(architecture: Architecture) -> SitePrior:
     """One set of photos cannot show how sites differ, so these were chosen on several."""
     return _SFACE_SITES if architecture == "sface" else SitePrior()
 
 
-def fit_calibration(people: list[HeldOut], density: LocalDensity, sites: SitePrior) -> Calibration:
-    plain = Scorer(density, photo_gain=0, frame_gain=0, photo_distance=1)
-    as_frames = [HeldOut(one.probes, one.probes[:_TEMPLATE_PHOTOS]) for one in people]
+def fit_calibration(people: list[Floats], sites: SitePrior) -> Calibration:
+    """`people` holds each person's embeddings, (photos, draws, size)."""
+    plain = Scorer(LocalDensity(), photo_gain=0, frame_gain=0, photo_distance=1)
     gain = _photo_gain(people, plain)
-    sizes = [min(max(len(one.probes) - 1, 1), _TEMPLATE_PHOTOS) for one in people]
+    sizes = [min(max(len(one) - 1, 1), _TEMPLATE_PHOTOS) for one in people]
     scorer = replace(plain, photo_gain=gain)
-    pairs = _trials(as_frames, [1] * len(people), plain, sample_mean)[0]
+    pairs = _trials(people, [1] * len(people), plain, sample_mean)[0]
     genuine, impostor = _trials(people, sizes, scorer)
     # Thresholds apply to the lower bound of a score, and probabilities to its mean.
     slope, intercept = _likelihood_ratio(*_trials(people, sizes, scorer, sample_mean))
@@ -59,46 +43,33 @@ def fit_calibration(people: list[HeldOut], density: LocalDensity, sites: SitePri
         intercept=intercept,
         photo_gain=gain,
         people=len(people),
-        rehearsal_gain=_rehearsal_gain(people, sizes, scorer),
-        frame_gain=_photo_gain(as_frames, plain),
+        frame_gain=gain,
         photo_distance=1 - float(pairs.mean()),
         site_prior=sites,
     )
 
 
 def _trials(
-    people: list[HeldOut], sizes: list[int], scorer: Scorer, summary: Summary = lower_bound
+    people: list[Floats], sizes: list[int], scorer: Scorer, summary: Summary = lower_bound
 ) -> tuple[Floats, Floats]:
     """Every photo against every template, made of the first `sizes` photos of the first people."""
-    templates = scorer.templates([one.enrolled[:n] for one, n in zip(people, sizes, strict=False)])
-    probes = [one.probes for one in people]
-    scores = score_table(scorer.probes(np.concatenate(probes)), templates, summary)
-    owner = np.concatenate([np.full(len(photos), index) for index, photos in enumerate(probes)])
-    position = np.concatenate([np.arange(len(photos)) for photos in probes])
+    templates = scorer.templates([one[:n] for one, n in zip(people, sizes, strict=False)])
+    scores = score_table(scorer.probes(np.concatenate(people)), templates, summary)
+    owner = np.concatenate([np.full(len(photos), index) for index, photos in enumerate(people)])
+    position = np.concatenate([np.arange(len(photos)) for photos in people])
     same = owner[:, None] == np.arange(len(sizes))
     return scores[same & (position[:, None] >= sizes)], scores[~same]
 
 
-def _photo_gain(people: list[HeldOut], scorer: Scorer) -> float:
+def _photo_gain(people: list[Floats], scorer: Scorer) -> float:
     """Compare one photo with several, on the same people."""
-    people = sorted(people, key=lambda one: len(one.probes), reverse=True)
-    sizes = [len(one.enrolled) for one in people if len(one.enrolled) > 1]
+    people = sorted(people, key=lambda one: len(one), reverse=True)
+    sizes = [min(len(one), _TEMPLATE_PHOTOS) for one in people if len(one) > 1]
     one, several = (
         np.quantile(_trials(people, counts, scorer)[1], _GAIN_QUANTILE)
         for counts in ([1] * len(sizes), sizes)
     )
     return max(float((several - one) / np.mean(1 - 1 / np.array(sizes))), 0.0)
-
-
-def _rehearsal_gain(people: list[HeldOut], sizes: list[int], scorer: Scorer) -> float:
-    """Compare the same photos as strangers' probes, embedded for enrolment and as frames."""
-    as_enrolled = [HeldOut(one.enrolled, one.enrolled) for one in people]
-    as_frames = [HeldOut(one.probes[: len(one.enrolled)], one.enrolled) for one in people]
-    enrolled, frames = (
-        np.quantile(_trials(each, sizes, scorer)[1], _GAIN_QUANTILE)
-        for each in (as_enrolled, as_frames)
-    )
-    return float(enrolled - frames)
 
 
 def _tabulate(impostor: Floats) -> Floats:

@@ -69,7 +69,7 @@ def _trials(
     model: Model, embed: Embedder, detector: Detector, crops: Person, rng: Rng
 ) -> Iterator[_Trial]:
     count = min(len(crops) - 1, _TEMPLATE_PHOTOS)
-    template = model.scorer.templates([np.stack([embed.for_enrolment(c) for c in crops[:count]])])
+    template = model.scorer.templates([np.stack([embed(c) for c in crops[:count]])])
     threshold = model.calibration.threshold(ONE_TO_ONE_RATE)
     for crop in crops[count : count + _PROBES_EACH]:
         for kind, image in _views(crop, rng):

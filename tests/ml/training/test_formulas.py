@@ -9,7 +9,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from ml.models.weights import Weights
-from ml.networks.backbones import untouched_resnet29
+from ml.networks.backbones import untouched_sface
 from ml.training.methods.learner import Learner
 from ml.training.methods.muon import orthogonalise
 from ml.training.methods.posteriors import BayesByBackprop, Ivon, learning_rule
@@ -57,7 +57,7 @@ def test_each_mining_mode_picks_its_own_negatives():
 )
 def test_map_adds_weight_decay_toward_the_pretrained_weights(method, decay):
     network, options = nn.Sequential(nn.Linear(2, 2)), Options(method=method, temperature=0.5)
-    learner = Learner(network, untouched_resnet29(), options, photos=50)
+    learner = Learner(network, untouched_sface(), options, photos=50)
     offset = learner.points["change:0.bias"]
     offset.data += 2
     learner.step(3 * sum(point.sum() for point in learner.points.values()), [{}], rate=1e-3)
@@ -68,7 +68,7 @@ def test_an_earlier_posterior_is_the_start_and_the_prior():
     network = nn.Sequential(nn.Linear(2, 2))
     names = ("in:0.weight", "out:0.weight")
     mean, rho = ({name: torch.full((2,), value).numpy() for name in names} for value in (0.1, -3.0))
-    earlier = Weights(untouched_resnet29().backbone, mean=mean, rho=rho)
+    earlier = Weights(untouched_sface().backbone, mean=mean, rho=rho)
     learner = Learner(network, earlier, Options(learn="none"), photos=1)
     for posterior in learner.random.values():
         assert_close(posterior.sigma, torch.full((2,), math.log1p(math.exp(-3))))

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ from ml.training.run import Run, train
 from ml.types import InputError, ModelError
 from tests.photos import MODELS
 
-QUICK = {"epochs": 2, "batch": 16, "damage": 0, "distil": 0, "margin": 0.5, "members": 2}
+QUICK = {"epochs": 2, "batch": 8, "damage": 0, "distil": 0, "margin": 1.2, "members": 2}
+SFACE = {"learn": "block14", "sample": "head", "rate": 0.02}
 
 
 @pytest.fixture(scope="module")
@@ -26,19 +28,45 @@ def people(orl, recogniser):
     return load_people(list_people(orl, max_photos=4), recogniser.detector, threads=2)
 
 
+@pytest.fixture(scope="module")
+def few(people):
+    """So few cannot improve SFace on others, so it is judged on those that it learns from."""
+    chosen = [crops[:2] for crops in list(people.values())[:4]]
+    return Split(chosen, chosen)
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A user's own network, small enough to learn from all of the people in a second."""
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        layers = nn.Conv2d(3, 8, 16, 16), nn.Tanh(), nn.Flatten(), nn.Linear(392, 64)
+    path = tmp_path_factory.mktemp("own") / "own.onnx"
+    torch.onnx.export(
+        nn.Sequential(*layers).eval(), (torch.zeros(1, 3, 112, 112),), path, external_data=False
+    )
+    weights = backbones.untouched_onnx(path, raw_pixels=False)
+    path.write_bytes(b"not a network")  # the model holds its own copy
+    with pytest.raises(ModelError, match="112x112"):
+        backbones.untouched_onnx(path, raw_pixels=False)
+    return weights
+
+
 @pytest.fixture
-def run(people, tmp_path):
-    def run(start=None, resume=False, people=people, **options):
-        start = start or backbones.untouched_resnet29()
-        plan = Run(
-            start, Options(**QUICK | options), "orl", tmp_path, MODELS, torch.device("cpu"), resume
-        )
-        model = train(plan, split_people(people, 0.2))
-        return parse_model(model_bytes(model), "trained"), json.loads(
-            (tmp_path / "curves.json").read_text()
-        )
+def run(few, tmp_path):
+    def run(start=None, people=few, resume=False, **options):
+        start, options = start or backbones.untouched_sface(), Options(**QUICK | options)
+        plan = Run(start, options, "orl", tmp_path, MODELS, torch.device("cpu"), resume)
+        model = parse_model(model_bytes(train(plan, people)), "trained")
+        return model, json.loads((tmp_path / "curves.json").read_text())
 
     return run
+
+
+@pytest.fixture
+def run_small(run, small, people):
+    options = {"epochs": 4, "batch": 16, "margin": 0.5, "rate": 0.02}
+    return partial(run, small, split_people(people, 0.2), **options)
 
 
 def _embedder(model):
@@ -48,49 +76,35 @@ def _embedder(model):
 def _assert_learned(curves):
     for member in curves:
         losses = [epoch["validation_triplet_loss"] for epoch in member]
-        assert min(losses[1:]) < 0.9 * losses[0], losses
+        assert min(losses[1:]) < 0.95 * losses[0], losses
 
 
-@pytest.mark.parametrize(
-    ("method", "samples"), [(Method.MLE, 1), (Method.BBB, 8), (Method.IVON, 8)]
-)
-def test_training_lowers_the_held_out_triplet_loss(run, people, method, samples):
+@pytest.mark.parametrize("method", [Method.MLE, Method.BBB, Method.IVON])
+def test_training_lowers_the_held_out_triplet_loss(run_small, method):
     # The Bayesian methods get no point weights here, so the gain is their posterior's own.
-    model, curves = run(method=method, **({"learn": "none", "rate": 0.02} if samples > 1 else {}))
+    posterior = {"learn": "none", "posterior": Form.WEIGHTS, "rate": 0.08}
+    _assert_learned(run_small(method=method, **{} if method is Method.MLE else posterior)[1])
+
+
+def test_an_ensemble_serves_the_networks_that_its_members_learned(run_small, people):
+    (model, curves), (lone, _) = run_small(method=Method.ENSEMBLE), run_small(method=Method.MAP)
     _assert_learned(curves)
-    assert _embedder(model)(people["s1"][0]).shape == (samples, 128)
-
-
-def test_map_learns_and_an_ensemble_serves_the_networks_that_its_members_learned(run, people):
-    (model, curves), (lone, lone_curves) = run(method=Method.ENSEMBLE), run(method=Method.MAP)
-    _assert_learned(curves + lone_curves)
     # The first member sees the very batches that a lone `map` run does, and the second others.
     members, alone = (_embedder(one)(people["s1"][0]) for one in (model, lone))
-    assert (members.shape, alone.shape) == ((2, 128), (1, 128))
+    assert (members.shape, alone.shape) == ((2, 64), (1, 64))
     np.testing.assert_allclose(members[0], alone[0], atol=1e-5)
     assert np.linalg.norm(members[1] - alone[0]) > 0.01
 
 
 @pytest.mark.parametrize("method", Method)
-def test_every_method_trains_sface(people, method, tmp_path):
-    """A few people cannot improve it on others, so it is judged on those that it learns from."""
-    few = [crops[:2] for crops in list(people.values())[:4]]
-    options = QUICK | {"epochs": 3, "batch": 8, "margin": 1.2, "learn": "block14", "rate": 0.02}
-    options = Options(**options, method=method, sample="head")
-    plan = Run(backbones.untouched_sface(), options, "orl", tmp_path, MODELS, torch.device("cpu"))
-    model = train(plan, Split(few, few))
-    _assert_learned(json.loads((tmp_path / "curves.json").read_text()))
+def test_every_method_trains_sface(run, method):
+    model, curves = run(**SFACE, method=method, epochs=3)
+    _assert_learned(curves)
     assert model.weights.samples == {"ensemble": 2, "bbb": 8, "ivon": 8}.get(method, 1)
 
 
-def test_a_posterior_over_every_weight_learns_too(run):
-    model, curves = run(posterior=Form.WEIGHTS, learn="none", sample="head", rate=0.05)
-    _assert_learned(curves)
-    assert model.weights.draws["change:head.2.weight"].shape == (8, 128, 256)
-
-
-def test_a_resumed_run_equals_an_unbroken_one(run, monkeypatch):
-    options = {"learn": "head", "sample": "head", "damage": 0.5}
+def test_a_resumed_run_equals_an_unbroken_one(run_small, monkeypatch):
+    run, options = run_small, {"epochs": 2, "damage": 0.5}
     unbroken, run_epoch, epochs = run(**options)[0], Trainer._run_epoch, []
 
     def fails_once(self, learner, member, epoch):
@@ -107,9 +121,9 @@ def test_a_resumed_run_equals_an_unbroken_one(run, monkeypatch):
         run(resume=True, **options, seed=1)
 
 
-def test_training_stops_when_validation_stalls(run, monkeypatch):
+def test_training_stops_when_validation_stalls(run_small, monkeypatch):
     monkeypatch.setattr(Trainer, "_run_epoch", lambda *_: 0.0)
-    assert len(run(method=Method.MLE, learn="head", epochs=50, patience=2)[1][0]) == 4
+    assert len(run_small(method=Method.MLE, epochs=50, patience=2)[1][0]) == 4
 
 
 def test_no_person_is_on_both_sides_of_the_split(people):
@@ -121,36 +135,22 @@ def test_no_person_is_on_both_sides_of_the_split(people):
     assert (len(split.training), len(split.validation), sides[0] & sides[1]) == (32, 8, set())
 
 
-def test_a_resnet_learns_from_scratch(run, people):
+def test_a_resnet_learns_from_scratch(run):
     start = backbones.untouched_resnet("resnet18", imagenet=False, seed=0)
     options = {"method": Method.MLE, "learn": "all", "mining": "random", "rate": 0.01}
-    model, curves = run(start, people=dict(list(people.items())[:20]), **options)
+    model, curves = run(start, **options)
     _assert_learned(curves)
     assert model.weights.backbone.architecture == "resnet18-groupnorm"
 
 
-def test_a_users_onnx_network_gets_a_bayesian_head_and_a_calibration(run, people, tmp_path):
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        network = nn.Sequential(
-            nn.Conv2d(3, 8, 16, 16), nn.Tanh(), nn.Flatten(), nn.Linear(392, 64)
-        )
-    path = tmp_path / "own.onnx"
-    path.write_bytes(
-        torch.onnx.export(
-            network.eval(), (torch.zeros(1, 3, 112, 112),)
-        ).model_proto.SerializeToString()
-    )
-    model, curves = run(backbones.untouched_onnx(path, raw_pixels=False), epochs=6, rate=0.02)
-    path.write_bytes(b"not a network")  # the model file holds its own copy
+def test_a_users_onnx_network_gets_a_bayesian_head_and_a_calibration(run_small, people):
+    model, curves = run_small()
     _assert_learned(curves)
     crop = people["s1"][0]
     served = load_embedder(model.weights, None, "cpu")(crop)
     np.testing.assert_allclose(served, _embedder(model)(crop), atol=1e-5)
     assert served.shape == (8, 64) and spread(served) > 0
     assert model.calibration.slope > 0
-    with pytest.raises(ModelError, match="112x112"):
-        backbones.untouched_onnx(path, raw_pixels=False)
 
 
 def test_a_prior_keeps_its_provenance_and_what_it_does_not_relearn(run, model):

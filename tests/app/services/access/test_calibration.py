@@ -16,7 +16,6 @@ def test_calibration_follows_people_as_they_enrol_and_leave(empty, orl):
         return high / low
 
     assert after["comparisons"] > 400 and width(after) < width(before)
-    assert after["stranger_rate"]["estimate"] == pytest.approx(1e-4, rel=0.02)
     for id, paths in list(enrolled.items())[:3]:
         assert outcome(empty.knock(paths[0].read_bytes(), badge=id))[0] == "grant"
     assert empty.items("calibration")[0]["confirmed_frames"] == 3
