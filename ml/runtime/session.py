@@ -47,9 +47,6 @@ class Session:
         """Every output, in the file's order."""
         return self._pool.run(inputs)
 
-    def run(self, _: object, inputs: dict[str, Floats]) -> list[Floats]:
-        return self(*inputs.values())
-
     @property
     def outputs(self) -> list[str]:
         return [output.get_any_name() for output in self._pool.graph.outputs]
