@@ -12,13 +12,19 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError, features
 from ml.types import PhotoError
 
 MAX_PHOTO_BYTES = 20 * 1024 * 1024
-MAX_PHOTO_PIXELS = 64_000_000
+# In megapixels. Each limit keeps decoding under about 500 MB.
+_USUAL_LIMIT = 65  # a phone's "64 megapixels" are 6936×9248
+_PLAIN_JPEG_LIMIT = 210  # it is shrunk as it is read
+_LIMITS = {"WEBP": 25, "AVIF": 25}  # their decoders hold the whole picture four times
+_SCAN_OF_ONE_COLOUR = b"\xff\xda\x00\x08\x01"
 # Larger photos are shrunk by a whole factor while the long side stays at least this.
 _WORKING_SIDE = 1600
 _FORMATS = ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"]
 _FORMATS += ["AVIF"] * features.check_module("avif")
 _BAND_PIXELS = 1_000_000
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+
+Image.MAX_IMAGE_PIXELS = _PLAIN_JPEG_LIMIT * 10**6
 
 with suppress(ImportError):
     import pillow_heif
@@ -44,14 +50,15 @@ def decode(data: bytes) -> Image.Image:
     if len(data) > MAX_PHOTO_BYTES:
         raise photo_too_large()
     try:
-        return _load(Image.open(io.BytesIO(data), formats=_FORMATS))
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > (limit := _megapixel_limit(image, data)) * 10**6:
+            raise _too_many_pixels(limit)
+        return _load(image)
     except Image.DecompressionBombError:
-        raise PhotoError(
-            "too_many_pixels", f"the photo is over {MAX_PHOTO_PIXELS // 10**6} megapixels"
-        ) from None
+        raise _too_many_pixels(_PLAIN_JPEG_LIMIT) from None
     except UnidentifiedImageError:
         raise _unsupported(data) from None
-    except MemoryError:
+    except (MemoryError, PhotoError):
         raise
     except Exception as error:  # Pillow's parsers raise many unrelated types on damaged files
         raise PhotoError("damaged_photo", "the photo is cut short or damaged") from error
@@ -59,6 +66,20 @@ def decode(data: bytes) -> Image.Image:
 
 def shrunk_by(decoded: Image.Image) -> float:
     return decoded.info["shrunk_by"]
+
+
+def _megapixel_limit(image: Image.Image, data: bytes) -> int:
+    # A JPEG in several scans must be held whole until its last one.
+    is_jpeg = image.format in ("JPEG", "MPO")
+    if is_jpeg and not (image.info.get("progressive") or _SCAN_OF_ONE_COLOUR in data):
+        return _PLAIN_JPEG_LIMIT
+    return _LIMITS.get(image.format or "", _USUAL_LIMIT)
+
+
+def _too_many_pixels(limit: int) -> PhotoError:
+    return PhotoError(
+        "too_many_pixels", f"the photo is over {limit} megapixels; send a smaller JPEG"
+    )
 
 
 def _unsupported(data: bytes) -> PhotoError:
@@ -70,8 +91,6 @@ def _unsupported(data: bytes) -> PhotoError:
 
 
 def _load(image: Image.Image) -> Image.Image:
-    if image.width * image.height > MAX_PHOTO_PIXELS:
-        raise Image.DecompressionBombError
     long_side = max(image.size)
     shrink = max(long_side // _WORKING_SIDE, 1)
     image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
