@@ -16,9 +16,19 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ml.types import InputError
 
+_ADDRESS = r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+"
+
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def split_sender(text: str) -> tuple[str, str]:
+    """A name and one address. The name may hold commas without being quoted."""
+    found = re.fullmatch(rf'"?([^<>\r\n]*?)"? *<({_ADDRESS})>|({_ADDRESS})', text.strip(), re.ASCII)
+    if not found:
+        raise ValueError("write it as doors@example.com, or as Reception <doors@example.com>")
+    return found[1] or "", found[2] or found[3]
 
 
 class Settings(BaseSettings):
@@ -38,12 +48,15 @@ class Settings(BaseSettings):
     rate_limit: int = Field(6000, ge=1)
     queue: int = Field(64, ge=1)
     public_url: str | None = None
-    smtp_from: str | None = Field(None, pattern=r"^[^\r\n]+@[^\r\n]+$")
+    smtp_from: str | None = None
     smtp_host: str | None = None
     smtp_port: int = Field(587, ge=1, le=65535)
     smtp_security: Literal["starttls", "tls", "none"] = "starttls"
     smtp_username: str | None = None
     smtp_password: SecretStr | None = None
+    smtp_client_id: str | None = None
+    smtp_token_url: str | None = None
+    smtp_scope: str = "https://outlook.office365.com/.default"
     compreface: bool = False
     compreface_wipe: bool = False
     scim: bool = False
@@ -84,6 +97,23 @@ class Settings(BaseSettings):
         if url and not re.fullmatch(r"(?i)https?://[^\s/?#@]+/?", url := url.strip()):
             raise ValueError("write it as https://doors.example.com, with no path")
         return url and url.rstrip("/")
+
+    @field_validator("smtp_from")
+    @classmethod
+    def _is_a_sender(cls, sender: str | None) -> str | None:
+        if sender:
+            split_sender(sender)
+        return sender
+
+    @field_validator("smtp_token_url")
+    @classmethod
+    def _can_ask_for_a_token(cls, url: str | None, given: ValidationInfo) -> str | None:
+        if url and not re.match(r"https://|http://(localhost|127\.0\.0\.1)[:/]", url):
+            raise ValueError("it must start with https://")
+        needed = ("smtp_username", "smtp_password", "smtp_client_id")
+        if url and (absent := [name for name in needed if not given.data.get(name)]):
+            raise ValueError(f"it needs POSTERN_{absent[0].upper()} too")
+        return url
 
     @field_validator("smtp_host")
     @classmethod
