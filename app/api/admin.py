@@ -32,6 +32,12 @@ def rotate_key(store: TheStore, caller: Admin, key_id: str) -> keys.IssuedKey:
     return keys.rotate_key(store, caller, key_id)
 
 
+@router.post("/keys/{key_id}/keep", status_code=204)
+def keep_kiosk(store: TheStore, caller: Admin, key_id: str) -> None:
+    """Vouch for a kiosk that a former admin paired, so that it does not stop."""
+    keys.keep_kiosk(store, caller, key_id)
+
+
 @router.delete("/keys/{key_id}", status_code=204)
 def revoke_key(store: TheStore, caller: Admin, key_id: str) -> None:
     keys.revoke_key(store, caller, key_id)

@@ -84,5 +84,6 @@ def decline(
     invitee: _Invitee,
     answer: Form[answers.Declining],
 ) -> Response:
-    answers.decline(engine, token, answer)
+    if not answers.decline(engine, token, answer):
+        return go(request, "/enrol/thanks?for=approval")
     return go(request, f"/enrol/thanks?for={'pin' if invitee.has_badge else 'badge'}")

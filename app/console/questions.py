@@ -1,12 +1,13 @@
 """Asking before a step that destroys something, or does less than it seems to."""
 
-from datetime import UTC, timedelta
+from datetime import timedelta, tzinfo
 
-from app.policy.rights import end_of
+from app.policy.rights import end_of, start_of
 from app.services.core.edits import digest
 from app.services.core.errors import Conflict
 from app.services.doors.doors import Rule, covered_rules
 from app.services.operations.retention import preview_purge
+from app.services.people.enrolment import NewEmployee
 from app.services.people.groups import list_groups
 from app.services.people.privacy import Privacy, get_privacy
 from app.services.storage.store import Store
@@ -35,18 +36,38 @@ def counted(count: int, one: str, several: str = "") -> str:
 
 
 def ask_if_past(
-    store: Store, sent: Fields, last_day: str | None, *, has_face: bool, is_visitor: bool = False
+    store: Store,
+    sent: Fields,
+    last_day: str | None,
+    zone: tzinfo,
+    *,
+    has_face: bool,
+    is_visitor: bool = False,
 ) -> None:
-    if not last_day or end_of(last_day, UTC) > store.now() or is_agreed(sent, last_day):
+    if not last_day or end_of(last_day, zone) > store.now() or is_agreed(sent, last_day):
         return
-    text = f"The last day, {last_day}, has passed. This 1 person will be denied at every door"
+    day = start_of(last_day, zone).astimezone(zone)
+    written = f"{day.day} {day:%b %Y}" + f" at {day:%H:%M}" * ("T" in last_day)
+    text = f"The last day, {written}, has passed. This 1 person will be denied at every door"
     if has_face and is_visitor:
         text += ", and their face will be erased at once"
     elif has_face and (days := get_privacy(store).expired_days):
-        due = end_of(last_day, UTC) + timedelta(days)
+        due = (end_of(last_day, zone) + timedelta(days)).astimezone(zone)
         when = "within the hour" if due <= store.now() else f"on {due.day} {due:%b %Y}"
         text += f", and their face will be erased {when}"
     raise Question(text, "That date is right", last_day)
+
+
+def ask_if_no_way_in(sent: Fields, person: NewEmployee, *, has_face: bool) -> None:
+    if not (
+        has_face
+        or person.email
+        or person.consent
+        or (person.badge and person.pin)
+        or is_agreed(sent, person.id)
+    ):
+        text = "They would have no way in: no photo, no badge with a PIN, and no email to invite"
+        raise Question(text, "Add them, and finish this later", person.id)
 
 
 def ask_if_shorter(store: Store, sent: Fields, wanted: Privacy) -> None:

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from sqlalchemy.pool import PoolProxiedConnection
 
 from app.db.fair_lock import FairLock
+from app.db.visibility import restricted
 from ml.types import InputError
 
 _PRAGMAS = (
@@ -89,6 +90,9 @@ class Database:
         self.engine.dispose()
 
     def reading(self) -> Session:
+        return restricted(self._session())
+
+    def _session(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
 
     @contextmanager
@@ -102,7 +106,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """A write transaction, committed when the block ends."""
-        with self._writer, self.reading() as session, session.begin():
+        with self._writer, self._session() as session, session.begin():
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session

@@ -13,16 +13,18 @@ from scim2_server.responses import SCIM_MEDIA_TYPE, ScimResponse
 from scim2_server.service import ScimService
 
 from app.policy.roles import Caller, Role
-from app.scim import filters
+from app.scim import filters, patches
 from app.scim.schemas import PROVIDER
 from app.scim.storage import Handler, Storage
-from app.services.auth import keys
-from app.services.core.errors import Busy, Conflict, Invalid, Refusal
-from app.services.directory.users import Outdated
+from app.services.auth import key_alarms
+from app.services.core.errors import Busy, Conflict, Invalid, NotFound, Refusal
+from app.services.directory.groups import move_members
+from app.services.directory.users import Outdated, deactivate_user
 from app.services.recognition.engine import Engine
+from app.services.storage.store import Store
 from app.web.backlogs import Backlogs
 from app.web.bodies import FIELD_BYTES, read_bytes
-from app.web.dependencies import TheEngine, one_of
+from app.web.dependencies import Origin, TheEngine, one_of
 from app.web.errors import STATUS_HEADERS, UNEXPECTED, Failure, handle_errors
 from app.web.throttle import admit
 
@@ -44,7 +46,9 @@ def mount_scim(outer: FastAPI) -> None:
 
 
 def _caller(request: Request, sent: _Credentials) -> Caller:
-    caller = keys.authenticate(request.app.state.store, sent.credentials if sent else None)
+    caller = key_alarms.authenticate_directory(
+        request.app.state.store, sent.credentials if sent else None
+    )
     admit(request, caller)
     return caller
 
@@ -53,9 +57,14 @@ _Directory = Annotated[Caller, one_of(frozenset({Role.SCIM}), _caller)]
 
 
 @_router.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
-async def _serve(request: Request, engine: TheEngine, caller: _Directory, path: str) -> Response:
+async def _serve(
+    request: Request, engine: TheEngine, caller: _Directory, origin: Origin, path: str
+) -> Response:
     limit = _GROUP_BYTES if path.lstrip("/").lower().startswith("groups") else FIELD_BYTES
-    base, body = str(request.url.replace(path=_ROOT, query="")), await read_bytes(request, limit)
+    base, body = (
+        (engine.store.settings.public_url or origin) + _ROOT,
+        await read_bytes(request, limit),
+    )
     query, headers = dict(request.query_params), request.headers.items()
     sent = ScimRequest(request.method, base, f"/{path.strip('/')}", query, headers, body)
     reply = await request.app.state.directory_backlog.read(partial(_answer, engine, caller, sent))
@@ -65,6 +74,28 @@ async def _serve(request: Request, engine: TheEngine, caller: _Directory, path: 
 
 
 def _answer(engine: Engine, caller: Caller, sent: ScimRequest) -> ScimResponse:
+    if sent.method == "PATCH":
+        sent.body = patches.standard(sent.body)
+    reply = None
+    try:
+        return (reply := _handle(engine, caller, sent))
+    finally:
+        if sent.method in ("PUT", "PATCH") and (not reply or reply.status >= 400):
+            _take_access_away(engine.store, caller, sent)
+
+
+def _take_access_away(store: Store, caller: Caller, refused: ScimRequest) -> None:
+    """A request is all or nothing, but a fault elsewhere in it must not keep a leaver in."""
+    kind, _, uid = refused.path.strip("/").partition("/")
+    document = patches.parsed(refused.body)
+    if kind.lower() == "users" and patches.deactivates(document):
+        deactivate_user(store, caller, uid)
+    elif kind.lower() == "groups":
+        with suppress(NotFound):
+            move_members(store, caller, uid, (), patches.removed_members(document))
+
+
+def _handle(engine: Engine, caller: Caller, sent: ScimRequest) -> ScimResponse:
     try:
         if "filter" in sent.query:
             sent.query = {**sent.query, "filter": filters.standard(sent.query["filter"])}

@@ -33,6 +33,7 @@ _NO_MEMBERS = ResponseParameters[Group].model_validate({"excludedAttributes": "m
 class Storage(ScimStorage):
     def __init__(self, engine: Engine, caller: Caller) -> None:
         self.engine, self.store, self.caller = engine, engine.store, caller
+        self.members_read: set[str] = set()
 
     def get(
         self,
@@ -45,7 +46,10 @@ class Storage(ScimStorage):
             row = db.execute(_candidates(db, resource_type, {"id": resource_id})).first()
             if not row:
                 raise NotFound("not_found", f"No {str(resource_type.name).lower()} has this id.")
-            return _as_resource(db, resource_type, row, _members_for(response_parameters))
+            found = _as_resource(db, resource_type, row, among := _members_for(response_parameters))
+        if isinstance(found, Group) and among is None:
+            self.members_read = set(groups.member_ids(found))
+        return found
 
     def search(
         self,
@@ -81,7 +85,11 @@ class Storage(ScimStorage):
             version, sent = int(expected_version or 0), users.as_sent(resource)
             return users.as_resource(directory_users.update_user(*whose, version, sent))
         directory_groups.update_group(*whose, resource.display_name or "", resource.external_id)
-        directory_groups.set_members(*whose, groups.member_ids(resource))
+        # Only what this request changed, or it would undo another replica's change since its read.
+        wanted = set(groups.member_ids(resource))
+        directory_groups.move_members(
+            *whose, wanted - self.members_read, self.members_read - wanted
+        )
         return self.get(resource_type, str(resource.id))
 
     def delete(

@@ -1,7 +1,9 @@
 """SCIM's users, to and from the directory's services."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
+from pydantic import ValidationError
 from scim2_models import Meta
 from sqlalchemy import Select, select
 
@@ -31,12 +33,27 @@ def candidates(wanted: Mapping[str, str]) -> Select[DirectoryUser, bool]:
 
 
 def as_resource(row: DirectoryUser, is_suspended: bool = True) -> Person:
-    user = Person.model_validate(row.document | {"id": row.uid})
+    user = _stored_user(row) or Person.model_validate(
+        {
+            "id": row.uid,
+            "userName": row.user_name,
+            "externalId": row.external_id,
+            "active": row.is_active,
+        }
+    )
     if user.active is False and not is_suspended:  # lifted while no `scim` key was live
         user.active = True
     times = {"created": row.created_at, "last_modified": row.changed_at}
     user.meta = Meta.model_validate({"resource_type": "User", "version": str(row.version), **times})
     return user
+
+
+def _stored_user(row: DirectoryUser) -> Person | None:
+    """None if its document is damaged. The directory's next update then writes it again."""
+    with suppress(ValidationError):
+        if (user := Person.model_validate(row.document | {"id": row.uid})).user_name:
+            return user
+    return None
 
 
 def as_sent(user: Person) -> SentUser:

@@ -101,7 +101,7 @@ def test_a_released_site_keeps_its_model_switches_while_serving_and_switches_bac
     moved = {"data_dir": tmp_path / "restored", "database_url": new_database()}
     moved |= {"encryption_key_file": data / "encryption.key", "model_dir": old_weights}
     restore(Settings(**moved), backup, [], replace=False)
-    restored, site = start(**moved), start(model_dir=old_weights, model="shipped")
+    restored, site = start(**moved), start(model_dir=old_weights)
     restored.keys = site.keys = old.keys
     assert _rights(site) == _rights(restored) == rights
     assert _scores(_decisions(restored)) == before

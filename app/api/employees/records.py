@@ -8,8 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from app.api.callers import Admin, Enroller, Staff
 from app.api.lists import Listing, Paging
 from app.services.core.errors import Invalid
+from app.services.directory import users
 from app.services.people import changes, employees, enrolment, erasure, export
-from app.services.people.changes import EmployeeChanges
+from app.services.people.changes import RecordChanges
 from app.services.people.employees import EmployeeFilter, Profile
 from app.services.people.enrolment import Enrolment, MorePhotos, NewEmployee, NewFace
 from app.web.bodies import Json, Route, documented, form_content, read_form
@@ -52,9 +53,9 @@ def get_employee(store: TheStore, _: Staff, employee_id: str) -> Profile:
 
 @router.patch("/{employee_id}")
 def change_employee(
-    store: TheStore, hasher: Hasher, caller: Enroller, employee_id: str, body: Json[EmployeeChanges]
+    store: TheStore, hasher: Hasher, caller: Enroller, employee_id: str, body: Json[RecordChanges]
 ) -> Profile:
-    """An enroller may change only the name and the email."""
+    """An enroller may change the name and email, and give their own new people a badge or PIN."""
     return changes.update_employee(store, hasher, caller, employee_id, body)
 
 
@@ -99,6 +100,14 @@ def forget_learned(engine: TheEngine, caller: Admin, employee_id: str) -> None:
 def report_badge_lost(store: TheStore, caller: Admin, employee_id: str) -> Profile:
     """Their badge stops working, and is denied as `badge_lost`."""
     return changes.report_badge_lost(store, caller, employee_id)
+
+
+@router.post("/{employee_id}/match")
+def decide_match(
+    engine: TheEngine, caller: Admin, employee_id: str, match: Json[users.Match]
+) -> Profile:
+    """Say whether this person from the directory is the earlier one in their `may_be`."""
+    return users.decide_match(engine, caller, employee_id, match)
 
 
 @router.delete("/{employee_id}/lockout", status_code=204)

@@ -59,10 +59,11 @@ def doctor() -> None:
     """Check the database, keys, model, disk, doors and receivers. Exits 1 on a fault."""
     from app.services.operations.doctor import diagnose
 
+    levels = set()
     for finding in diagnose(read_settings()):
-        typer.echo(f"{finding.level:8} {finding.text}")
-        if finding.level == "fault":
-            raise typer.Exit(1)
+        typer.echo(printable(f"{finding.level:8} {finding.text}"))
+        levels.add(finding.level)
+    raise typer.Exit("fault" in levels)
 
 
 def use(file: Annotated[str, Argument(help=MODEL_HELP)]) -> None:

@@ -7,13 +7,15 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
 from app.console.forms import text, typed
-from app.console.guards import Admin, Enroller
-from app.console.questions import ask_if_past
+from app.console.guards import Enroller
+from app.console.questions import ask_if_no_way_in, ask_if_past
 from app.console.rendering import render, saved, url
 from app.services.core.errors import Invalid
 from app.services.core.fields import Input
 from app.services.core.uploads import Upload
+from app.services.doors.building_limits import require_visible
 from app.services.people import coaching, employees, enrolment, groups, privacy
+from app.services.people.reception import may_equip
 from app.web.bodies import Fields, parse_form, read_parts, require_count
 from app.web.dependencies import TheEngine, TheStore
 from app.web.queues import Queued
@@ -63,7 +65,8 @@ def enrol_page(request: Request, store: TheStore, _: Enroller) -> Response:
 @router.post("/enrol")
 def enrol(request: Request, engine: TheEngine, user: Enroller, form: WithPhotos) -> Response:
     person = parse_form(typed(form[0]), enrolment.NewEmployee)
-    ask_if_past(engine.store, form[0], person.valid_until, has_face=bool(form[1]))
+    ask_if_past(engine.store, form[0], person.valid_until, user.zone, has_face=bool(form[1]))
+    ask_if_no_way_in(form[0], person, has_face=bool(form[1]))
     done = enrolment.enrol(engine, user, person, form[1])
     return saved(request, url("people", done.id))
 
@@ -79,8 +82,9 @@ def advice_on(engine: TheEngine, form: _Form) -> dict[str, object]:
 
 
 @router.post("/enrol/review")
-def review(engine: TheEngine, _: Enroller, form: WithPhotos) -> dict[str, object]:
-    found = coaching.review(engine, form[1], text(form[0], "employee_id"))
+def review(engine: TheEngine, user: Enroller, form: WithPhotos) -> dict[str, object]:
+    require_visible(engine.store, user, {"employee_id": (id := text(form[0], "employee_id"))})
+    found = coaching.review(engine, form[1], id)
     return asdict(found) | {"certainty": found.certainty}
 
 
@@ -104,13 +108,15 @@ def add_photos(
 
 
 @router.get("/people/{employee_id}/new-face")
-def new_face_page(request: Request, store: TheStore, _: Admin, employee_id: str) -> Response:
+def new_face_page(request: Request, store: TheStore, user: Enroller, employee_id: str) -> Response:
+    if not may_equip(store, user, employee_id):
+        employees.require_admin(user, "enrol a face for this person")
     return _page(request, store, "new-face", employee_id)
 
 
 @router.post("/people/{employee_id}/new-face")
 def replace_face(
-    request: Request, engine: TheEngine, user: Admin, employee_id: str, form: WithPhotos
+    request: Request, engine: TheEngine, user: Enroller, employee_id: str, form: WithPhotos
 ) -> Response:
     face = parse_form(form[0], enrolment.NewFace)
     enrolment.replace_face(engine, user, employee_id, face, at_least_one(form[1]))

@@ -44,8 +44,8 @@ def show_link(
 
 
 @router.post("/people/{employee_id}/email")
-def email_link(store: TheStore, user: Enroller, employee_id: str, origin: Origin) -> None:
-    links.invite(store, user, employee_id, links.NewInvitation(send=True), origin)
+def email_link(store: TheStore, user: Enroller, employee_id: str) -> None:
+    links.email_link(store, user, employee_id)
 
 
 @router.delete("/people/{employee_id}/invitations/{invitation_id}")
@@ -59,7 +59,11 @@ def approvals_page(request: Request, store: TheStore, _: Enroller) -> Response:
     page = approvals.list_submissions(store, asked.get("cursor"), 10, asked.get("employee_id"))
     waiting = [(one, employees.get_employee(store, one.employee_id)) for one in page.items]
     return render(
-        request, "people/approvals.html", waiting=waiting, links=neighbours(request, page)
+        request,
+        "people/approvals.html",
+        waiting=waiting,
+        links=neighbours(request, page),
+        total=campaigns.progress(store).awaiting_approval,
     )
 
 

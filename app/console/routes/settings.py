@@ -1,5 +1,6 @@
 """Accounts, keys, notifications and retention."""
 
+import shlex
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -10,12 +11,14 @@ from app.console.questions import ask_if_shorter
 from app.console.rendering import PageRoute, render, saved, url
 from app.console.routes.doors import show_key
 from app.policy.rights import end_of
+from app.policy.roles import Role
 from app.services.auth import accounts, keys
 from app.services.auth.accounts import NewAccount, RoleChange
 from app.services.auth.keys import NewKey
 from app.services.core.edits import merge
 from app.services.core.fields import Input, Moment, parse_fields
 from app.services.doors.doors import all_doors
+from app.services.doors.kiosks import list_kiosks
 from app.services.notifications import receivers
 from app.services.operations import retention
 from app.services.people import privacy
@@ -32,8 +35,24 @@ class _Expiry(Input):
 
 
 def _show_link(request: Request, username: str, token: str) -> Response:
-    link = request.url.replace(path=url("welcome", token), query="")
+    link = _origin(request) + url("welcome", token)
     return render(request, "parts/link.html", username=username, link=link)
+
+
+def _show_key(request: Request, issued: keys.IssuedKey) -> Response:
+    if issued.role is not Role.SCIM:
+        return show_key(request, issued.key, issued.door_id)
+    address = f"{_origin(request)}/scim/v2"
+    curl = shlex.join(["curl", "-H", f"Authorization: Bearer {issued.key}", f"{address}/Users"])
+    return render(
+        request, "parts/key.html", key=issued.key, curl=curl, new_door=None, address=address
+    )
+
+
+def _origin(request: Request) -> str:
+    return request.app.state.store.settings.public_url or str(
+        request.url.replace(path="", query="")
+    )
 
 
 @router.get("/accounts")
@@ -70,7 +89,15 @@ def delete_account(store: TheStore, user: Admin, username: str) -> None:
 @router.get("/keys")
 def keys_page(request: Request, store: TheStore, _: Auditor) -> Response:
     found, is_on = keys.list_keys(store), store.settings.compreface
-    return render(request, "settings/keys.html", keys=found, now=store.now(), has_compreface=is_on)
+    return render(
+        request,
+        "settings/keys.html",
+        keys=found,
+        now=store.now(),
+        has_compreface=is_on,
+        kiosks={one.id for one in list_kiosks(store)},
+        doors=all_doors(store),
+    )
 
 
 @router.post("/keys")
@@ -78,13 +105,17 @@ def create_key(request: Request, store: TheStore, user: Admin, sent: Sent) -> Re
     day = parse_fields({"last_day": text(sent, "last_day")}, _Expiry).last_day
     fields = {name: text(sent, name) for name in ("name", "role")}
     wanted = parse_fields({**fields, "expires_at": day and end_of(day, user.zone)}, NewKey)
-    return show_key(request, keys.create_key(store, user, wanted).key, None)
+    return _show_key(request, keys.create_key(store, user, wanted))
 
 
 @router.post("/keys/{key_id}/rotate")
 def rotate_key(request: Request, store: TheStore, user: Admin, key_id: str) -> Response:
-    issued = keys.rotate_key(store, user, key_id)
-    return show_key(request, issued.key, issued.door_id)
+    return _show_key(request, keys.rotate_key(store, user, key_id))
+
+
+@router.post("/keys/{key_id}/keep")
+def keep_kiosk(store: TheStore, user: Admin, key_id: str) -> None:
+    keys.keep_kiosk(store, user, key_id)
 
 
 @router.delete("/keys/{key_id}")
@@ -146,5 +177,5 @@ def change_notice(store: TheStore, user: Admin, sent: Sent, seen: SentDigests) -
 
 
 @router.post("/retention/confirm")
-def confirm_purge(engine: TheEngine, user: Admin) -> None:
-    retention.confirm_purge(engine, user)
+def confirm_purge(engine: TheEngine, user: Admin, shown: Form[retention.Purge]) -> None:
+    retention.confirm_purge(engine, user, shown)

@@ -8,7 +8,7 @@ from app.console.rendering import go, render, saved
 from app.services.auth import accounts, sign_ins, single_sign_on
 from app.services.auth.sign_ins import MIN_PASSWORD, Login, NewLogin, PasswordChange
 from app.services.auth.tickets import LIFETIMES, Purpose
-from app.web.dependencies import Hasher, TheStore
+from app.web.dependencies import Hasher, Origin, TheStore
 
 router = APIRouter()
 _CALLBACK = "/console/sign-in/callback"
@@ -40,10 +40,12 @@ def sign_in(
 
 
 @router.post("/sign-in/sso")
-def leave_for_provider(request: Request, store: TheStore, _: Guess, sent: Sent) -> Response:
-    callback = str(request.url.replace(path=_CALLBACK, query=""))
+def leave_for_provider(
+    request: Request, store: TheStore, _: Guess, sent: Sent, origin: Origin
+) -> Response:
+    callback = (store.settings.public_url or origin) + _CALLBACK
     flow = single_sign_on.start(store, callback, text(sent, "time_zone"))
-    response, is_https = go(request, flow.url), request.url.scheme == "https"
+    response, is_https = go(request, flow.url), callback.lower().startswith("https:")
     # Not strict, as the browser comes back from another site.
     response.set_cookie(
         *(_flow_cookie(flow.state), flow.sealed, int(single_sign_on.FLOW_LASTS.total_seconds())),

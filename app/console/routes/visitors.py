@@ -4,10 +4,13 @@ from fastapi import APIRouter, Request, Response
 
 from app.console.forms import filled_in, typed
 from app.console.guards import Enroller
+from app.console.moments import on_clock, with_zone
 from app.console.rendering import PageRoute, render, saved, url
 from app.console.routes.enrolment import WithPhotos
-from app.policy.rights import start_of
+from app.db.folding import caseless, searchable
+from app.services.core.errors import Invalid
 from app.services.people import employees, enrolment, groups, privacy, visitors
+from app.services.storage.store import Store
 from app.web.bodies import parse_form
 from app.web.dependencies import TheEngine, TheStore
 
@@ -15,7 +18,7 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/new-visitor")
-def visitor_page(request: Request, store: TheStore, _: Enroller) -> Response:
+def visitor_page(request: Request, store: TheStore, user: Enroller) -> Response:
     returning = filled_in(request).get("id")
     return render(
         request,
@@ -23,20 +26,42 @@ def visitor_page(request: Request, store: TheStore, _: Enroller) -> Response:
         person=employees.get_employee(store, returning) if returning else None,
         groups=[group for group in groups.list_groups(store) if group.for_visitors],
         privacy=privacy.get_privacy(store),
+        now=on_clock(store.now().isoformat(), user.zone),
         most=enrolment.MAX_PHOTOS,
     )
+
+
+@router.get("/hosts")
+def hosts(request: Request, store: TheStore, _: Enroller, host: str = "") -> Response:
+    return render(request, "people/hosts.html", hosts=employees.list_hosts(store, host))
 
 
 @router.post("/new-visitor")
 def register(request: Request, engine: TheEngine, user: Enroller, form: WithPhotos) -> Response:
     visitor = parse_form(typed(form[0]), visitors.NewVisitor)
-    if visitor.valid_until and "T" in visitor.valid_until:
-        # The time on reception's clock, even at a door whose zone was never set.
-        end = start_of(visitor.valid_until, user.zone).astimezone(user.zone)
-        visitor.valid_until = end.isoformat()
+    visitor.valid_from = with_zone(visitor.valid_from, user.zone)
+    visitor.valid_until = with_zone(visitor.valid_until, user.zone)
+    visitor.host = _host_id(engine.store, visitor.host)
     return saved(request, url("people", visitors.register(engine, user, visitor, form[1]).id))
 
 
 @router.post("/people/{employee_id}/end-visit")
 def end_visit(engine: TheEngine, user: Enroller, employee_id: str) -> None:
     visitors.end_visit(engine, user, employee_id)
+
+
+def _host_id(store: Store, typed: str) -> str:
+    """Reception may type an id, or a name that only one of the staff has."""
+    found = employees.list_hosts(store, typed)
+    if caseless(typed) in map(caseless, found):
+        return typed
+    named = [
+        id
+        for id, name in found.items()
+        if searchable(caseless(name)) == searchable(caseless(typed))
+    ]
+    if len(named) > 1:
+        raise Invalid(
+            "unknown_host", "several people have this name. Choose one from the list.", field="host"
+        )
+    return named[0] if named else typed

@@ -122,7 +122,7 @@ for (const name of ["dragover", "dragleave", "drop"]) {
   });
 }
 
-// A badge reader ends with Enter, which must not send a half-filled form.
-document.querySelector("[name=badge]")?.addEventListener("keydown", (event) => {
-  if (event.key === "Enter") event.preventDefault();
+// A reader ends an id or a badge with Enter, which must not send a half-filled form.
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("form input")) event.preventDefault();
 });

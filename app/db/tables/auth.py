@@ -1,6 +1,7 @@
 """API keys, kiosks, console accounts and their expiring secrets."""
 
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
@@ -21,6 +22,10 @@ class Key(Base):
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
     issued_by: Mapped[str | None]  # the account that was shown its secret, even through another key
+    buildings: Mapped[list[Any] | None]  # the ids that it is limited to; None for all
+    replace_by: Mapped[datetime | None]  # when it stops, because that account is no longer an admin
+    earlier_digest: Mapped[str | None]  # of its secret before the last rotation
+    refused_at: Mapped[datetime | None]  # when the directory last sent it in vain
 
 
 class Kiosk(Base):
@@ -42,6 +47,7 @@ class Account(Base):
     role: Mapped[str]
     password_hash: Mapped[str | None]  # None until they have followed their link
     last_sign_in_at: Mapped[datetime | None]
+    buildings: Mapped[list[Any] | None]  # the ids that it is limited to; None for all
     # The rest is for single sign-on. Only the issuer and subject say whose the account is.
     issuer: Mapped[str | None]
     subject: Mapped[str | None]

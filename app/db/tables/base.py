@@ -1,48 +1,27 @@
-"""The base class, column types and keys that the tables share."""
+"""The base class and the keys that the tables share."""
 
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any
 
 import sqlalchemy as sa
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import DeclarativeBase, mapped_column, relationship
 
+from app.db.tables.column_types import Json, Text, UtcTime, is_unreadable
+
 
 def new_uid() -> str:
     return uuid.uuid4().hex
 
 
-class _UtcTime(sa.TypeDecorator[datetime]):
-    """SQLite keeps no zone, so times are stored as UTC without one."""
-
-    impl = sa.DateTime
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
-
-    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
-
-
-class _Text(sa.TypeDecorator[str]):
-    """PostgreSQL rejects NUL. No stored field has one, so replacing it makes a search miss."""
-
-    impl = sa.String
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and value.replace("\0", "\ufffd")
-
-
 class Base(DeclarativeBase):
     type_annotation_map = {
-        datetime: _UtcTime,
-        str: _Text,
+        datetime: UtcTime,
+        str: Text,
         int: sa.BigInteger().with_variant(sa.Integer, "sqlite"),
-        list[Any]: sa.JSON,
-        dict[str, Any]: sa.JSON,
+        list[Any]: Json(list),
+        dict[str, Any]: Json(dict),
     }
     metadata = sa.MetaData(
         naming_convention={
@@ -52,6 +31,10 @@ class Base(DeclarativeBase):
             "fk": "fk_%(table_name)s_%(column_0_name)s",
         }
     )
+
+    def unreadable_columns(self) -> list[str]:
+        """Of those that are loaded."""
+        return [name for name, value in vars(self).items() if is_unreadable(value)]
 
 
 def belongs_to(column: str) -> ForeignKey:

@@ -21,6 +21,7 @@ class DirectoryUser(Base):
     owned: Mapped[list[Any]]  # which of `name` and `email` it gives
     is_active: Mapped[bool]
     has_suspended: Mapped[bool]  # so that it lifts only its own suspension, and not an admin's
+    may_be_uid: Mapped[str | None]  # an earlier person with their id, until an admin decides
     version: Mapped[int]
     created_at: Mapped[datetime] = mapped_column(index=True)
     changed_at: Mapped[datetime]

@@ -1,6 +1,7 @@
 """Invitations to enrol, and the photos that they bring in."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
@@ -17,6 +18,9 @@ class Invitation(Base):
     employee_uid: Mapped[OfEmployee]
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime]
+    renewed_at: Mapped[datetime | None]  # when `expires_at` was set
+    # The role of each caller who could have used the link, by their id. None if that is unknown.
+    shown_to: Mapped[dict[str, Any] | None]
     closed_as: Mapped[str | None]  # used or revoked
     delivery: Mapped[str | None]  # queued, sent or failed; None for a link that is only shown
     next_attempt_at: Mapped[datetime | None]
@@ -26,7 +30,7 @@ class Invitation(Base):
 
 
 class Submission(Base):
-    """Photos that wait for approval, with the consent that came with them."""
+    """Photos that wait for approval, with their consent; or the PIN of someone who declined."""
 
     __tablename__ = "submissions"
     uid: Mapped[Uid]
@@ -34,6 +38,8 @@ class Submission(Base):
     submitted_at: Mapped[datetime]
     consent_version: Mapped[str]
     notice_digest: Mapped[str]
+    pin_hash: Mapped[str | None]
+    shown_to: Mapped[dict[str, Any] | None]  # as in its invitation
 
 
 class SubmittedPhoto(Base):

@@ -1,12 +1,16 @@
 """People, their groups and their faces."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import event, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.db.folding import caseless, searchable
 from app.db.tables.base import Base, OfEmployee, Uid, belongs_to, children
+from app.db.tables.column_types import IsoMoment
+
+_LAST_DAY = IsoMoment(if_damaged="1970-01-01")
 
 
 class Employee(Base):
@@ -15,19 +19,25 @@ class Employee(Base):
     id: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
     email: Mapped[str | None]
+    email_set_by: Mapped[dict[str, Any] | None]  # as in an invitation's `shown_to`
+    added_by: Mapped[
+        str | None
+    ]  # the enroller, until someone else gives them a credential or group
     badge: Mapped[str | None] = mapped_column(unique=True)
     pin_hash: Mapped[str | None]
     consented_at: Mapped[datetime | None]  # None exactly when no face is stored
     consent_version: Mapped[str | None]
     notice_digest: Mapped[str | None]  # of the Notice, if they gave their consent themselves
+    consent_recorded_by: Mapped[str | None]  # the name of whoever attested it, if they did not
+    face_expired_at: Mapped[datetime | None]  # when retention erased their face
     withdrawn_at: Mapped[datetime | None]
     declined_at: Mapped[datetime | None]
     suspended: Mapped[bool] = mapped_column(default=False)  # change it with `set_suspended`
     suspended_at: Mapped[datetime | None]
     is_visitor: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
     host_uid: Mapped[str | None]  # of a visitor. The host may have been erased since
-    valid_from: Mapped[str | None]  # ISO text, because a date is read in each door's own zone
-    valid_until: Mapped[str | None]
+    valid_from: Mapped[str | None] = mapped_column(IsoMoment(if_damaged="9998-12-31"))
+    valid_until: Mapped[str | None] = mapped_column(_LAST_DAY)
     last_granted_at: Mapped[datetime | None]
     failures: Mapped[int] = mapped_column(default=0)
     last_failure_at: Mapped[datetime | None]
@@ -35,7 +45,8 @@ class Employee(Base):
     wrapped_key: Mapped[bytes]
     revision: Mapped[int] = mapped_column(index=True)  # the gallery's, when the template changed
     weak_match_rate: Mapped[float] = mapped_column(default=0)  # a running share of their grants
-    face_exempt_until: Mapped[str | None]  # ISO text. Until then, their badge and PIN are enough
+    # Until then, their badge and PIN are enough.
+    face_exempt_until: Mapped[str | None] = mapped_column(_LAST_DAY)
     # Not unique: older sites may hold both E1 and e1.
     caseless_id: Mapped[str] = mapped_column(index=True, server_default="")
     search_text: Mapped[str] = mapped_column(server_default="")
@@ -89,7 +100,7 @@ class Erasure(Base):
 
 
 class ErasedId(Base):
-    """A keyed digest of an erased person's id, so that an old roster does not enrol them again."""
+    """A keyed digest of what an erased person leaves behind: their id, lost badges or user name."""
 
     __tablename__ = "erased_ids"
     digest: Mapped[str] = mapped_column(primary_key=True)

@@ -39,6 +39,7 @@ class AccountInfo(BaseModel, from_attributes=True):
     username: str
     role: Role
     last_sign_in_at: datetime | None
+    buildings: list[str] | None
     issuer: str | None  # of an account that single sign-on made
 
 
@@ -123,7 +124,7 @@ def remove_account(write: Write, caller: Caller, account: Account) -> None:
 
 def _cancel_secrets(write: Write, caller: Caller, account: Account) -> None:
     """End every key, link and pairing code that they were shown as an admin."""
-    keys.revoke_issued_by(write, caller, account)
+    keys.end_issued_by(write, caller, account)
     tickets.cancel(write, issued_by=account.uid)
 
 

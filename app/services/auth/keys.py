@@ -3,18 +3,19 @@
 import logging
 import secrets
 import uuid
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
-from app.db.tables.auth import Account, Key
+from app.db.tables.auth import Account, Key, Kiosk
 from app.db.tables.base import new_uid
 from app.db.tables.doors import Door
 from app.policy.roles import COMPREFACE, HOST, Caller, Role
 from app.services.audit.chain import record_change
+from app.services.auth.limits import as_limit, checked_limit
 from app.services.core.errors import Conflict, Invalid, NotFound, Unauthenticated
 from app.services.core.fields import Id, Input, Name, Time
 from app.services.storage.secret_files import overwrite, read_or_create
@@ -22,10 +23,12 @@ from app.services.storage.store import Store, Write
 
 _FIRST_ADMIN = "first-admin"
 _LIVE_KEY = (
-    select(Key.uid, Key.role, Key.expires_at, Door.id)
+    select(Key.uid, Key.role, Key.expires_at, Key.replace_by, Key.buildings, Door.id)
     .outerjoin(Door)
     .where(Key.digest == bindparam("digest"), Key.revoked_at.is_(None))
 )
+_SITE_ROLES = (Role.DOOR, Role.SCIM)  # the site stops working without these keys
+GRACE = timedelta(days=30)  # how long they outlive the admin who saw their secret
 _log = logging.getLogger("postern")
 
 
@@ -34,6 +37,7 @@ class NewKey(Input):
     role: Role
     door_id: Id | None = Field(None, description="For the role `door`.", examples=[None])
     expires_at: Time | None = Field(None, examples=[None])
+    buildings: list[Id] | None = Field(None, description="Null for all.", examples=[None])
 
     @model_validator(mode="after")
     def _door_keys_have_a_door(self) -> Self:
@@ -50,7 +54,9 @@ class KeyInfo(BaseModel):
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
-    issued_by: str | None = Field(description="The console account whose removal revokes it.")
+    buildings: list[str] | None
+    issued_by: str | None = Field(description="The console account whose removal ends it.")
+    replace_by: datetime | None = Field(description="It stops then, as that account has gone.")
 
 
 class IssuedKey(KeyInfo):
@@ -64,9 +70,9 @@ def authenticate(store: Store, key: str | None) -> Caller:
         row = db.execute(_LIVE_KEY, {"digest": store.secret.digest(key.encode())}).first()
     if row is None:
         raise Unauthenticated("unknown_key", "This key is not known, or was revoked.")
-    if row.expires_at and row.expires_at <= store.now():
+    if any(end and end <= store.now() for end in (row.expires_at, row.replace_by)):
         raise Unauthenticated("expired_key", "This key has expired.")
-    return Caller(row.uid, Role(row.role), row.id)
+    return Caller(row.uid, Role(row.role), row.id, buildings=as_limit(row.buildings))
 
 
 def list_keys(store: Store) -> list[KeyInfo]:
@@ -85,6 +91,7 @@ def issue_key(write: Write, caller: Caller, wanted: NewKey) -> IssuedKey:
         raise Invalid("invalid_field", "this is in the past.", field="expires_at")
     key = Key(uid=new_uid(), name=wanted.name, role=wanted.role, created_at=write.now)
     key.expires_at, key.revoked_at = wanted.expires_at, None
+    key.buildings = checked_limit(write.db, wanted.role, wanted.buildings)
     key.door_uid = write.db.scalar(select(Door.uid).where(Door.id == wanted.door_id))
     if wanted.door_id and not key.door_uid:
         raise Invalid("invalid_field", "no door has this id.", field="door_id")
@@ -96,6 +103,9 @@ def rotate_key(store: Store, caller: Caller, key_id: str) -> IssuedKey:
         key = _find_live(write, key_id)
         if key.expires_at and key.expires_at <= write.now:
             raise Conflict("key_expired", "This key has expired. Create another.")
+        if write.db.get(Kiosk, key_id):
+            detail = "This would unpair the kiosk. Keep it, or revoke it and pair it again."
+            raise Conflict("kiosk_key", detail)
         door_id = write.db.scalar(select(Door.id).where(Door.uid == key.door_uid))
         issued = _with_new_secret(write, caller, key, door_id, "key_rotated")
     if key_id == _FIRST_ADMIN and store.settings.admin_key_file.exists():
@@ -104,6 +114,16 @@ def rotate_key(store: Store, caller: Caller, key_id: str) -> IssuedKey:
         except OSError:  # the old secret is gone, so the caller must still get the new one
             _log.exception("%s still holds the old key.", store.settings.admin_key_file)
     return issued
+
+
+def keep_kiosk(store: Store, caller: Caller, key_id: str) -> None:
+    """An admin vouches that a kiosk which a former admin paired is the site's own."""
+    with store.writing() as write:
+        key = _find_live(write, key_id)
+        if not write.db.get(Kiosk, key_id):
+            raise Conflict("not_a_kiosk", "Someone was shown this key's secret. Rotate it.")
+        key.issued_by, key.replace_by = account_behind(write.db, caller), None
+        record_change(write, caller, "kiosk_kept", key=key.uid)
 
 
 def revoke_key(store: Store, caller: Caller, key_id: str) -> None:
@@ -117,21 +137,39 @@ def revoke_key(store: Store, caller: Caller, key_id: str) -> None:
         record_change(write, caller, "key_revoked", key=key.uid)
 
 
-def revoke_issued_by(write: Write, caller: Caller, account: Account) -> None:
-    issued = select(Key).filter_by(issued_by=account.uid, revoked_at=None)
-    if account.subject and caller == HOST:
-        # The directory did this, so nobody was warned, and nobody stands by to set doors up again.
-        issued = issued.where(Key.role != Role.DOOR)
-    for key in write.db.scalars(issued).all():
-        key.revoked_at = write.now
-        record_change(write, caller, "key_revoked", key=key.uid)
+def end_issued_by(write: Write, caller: Caller, account: Account) -> None:
+    """Revoke a former admin's keys. Those of doors and the directory get time to be replaced."""
+    for key in write.db.scalars(
+        select(Key).filter_by(issued_by=account.uid, revoked_at=None)
+    ).all():
+        if key.role in _SITE_ROLES:
+            _set_deadline(write, caller, key)
+        else:
+            key.revoked_at = write.now
+            record_change(write, caller, "key_revoked", key=key.uid)
 
 
-def orphaned_keys(db: Session) -> list[str]:
-    """Live keys of accounts that stopped being admins before that revoked their keys."""
+def limit_orphans(write: Write) -> None:
+    """Give a deadline to any other live key whose account is no longer an admin."""
     admins = select(Account.uid).filter_by(role=Role.ADMIN)
-    issued = select(Key.uid).filter_by(revoked_at=None).where(Key.issued_by.is_not(None))
-    return list(db.scalars(issued.where(Key.issued_by.not_in(admins))))
+    unlimited = select(Key).filter_by(revoked_at=None, replace_by=None)
+    orphans = unlimited.where(Key.issued_by.is_not(None), Key.issued_by.not_in(admins))
+    for key in write.db.scalars(orphans).all():
+        _set_deadline(write, HOST, key)
+
+
+def _set_deadline(write: Write, caller: Caller, key: Key) -> None:
+    if not key.replace_by:
+        key.replace_by = write.now + GRACE
+        record_change(write, caller, "key_to_be_replaced", key=key.uid)
+
+
+def caller_name(db: Session, caller: Caller) -> str:
+    """The person behind a call, as far as that is known."""
+    key, account = db.get(Key, caller.id), db.get(Account, account_behind(db, caller) or "")
+    if key:
+        return f"the key '{key.name}'" + (f" of {account.username}" if account else "")
+    return account.username if account else "an admin on the server's host"
 
 
 def account_behind(db: Session, caller: Caller) -> str | None:
@@ -175,7 +213,8 @@ def ensure_admin_key(store: Store, caller: Caller) -> str | None:
 
 def _set_first_admin(write: Write, caller: Caller, secret: str) -> None:
     key = Key(uid=_FIRST_ADMIN, name="First admin", role=Role.ADMIN, created_at=write.now)
-    key.digest, key.revoked_at, key.issued_by = write.secret.digest(secret.encode()), None, None
+    key.digest = write.secret.digest(secret.encode())
+    key.revoked_at = key.issued_by = key.replace_by = key.expires_at = None
     what = "key_rotated" if write.db.get(Key, _FIRST_ADMIN) else "key_created"
     write.db.merge(key)
     record_change(write, caller, what, key=_FIRST_ADMIN, role=Role.ADMIN)
@@ -197,7 +236,8 @@ def _with_new_secret(
     write: Write, caller: Caller, key: Key, door_id: str | None, what: str
 ) -> IssuedKey:
     secret = _new_secret(key.role)
-    key.issued_by = account_behind(write.db, caller)
+    key.issued_by, key.replace_by = account_behind(write.db, caller), None
+    key.earlier_digest = key.digest
     key.digest = write.secret.digest(secret.encode())
     write.db.add(key)
     record_change(write, caller, what, door_id=door_id, key=key.uid, role=key.role)

@@ -15,6 +15,7 @@ from app.policy.roles import HOST, Caller, Role
 from app.services.audit.chain import record_change
 from app.services.auth import accounts, tickets
 from app.services.auth.accounts import NewAccount, Username
+from app.services.auth.limits import as_limit
 from app.services.auth.tickets import Purpose
 from app.services.core.errors import Invalid, NotFound, Unauthenticated
 from app.services.core.fields import Input, time_zones
@@ -67,7 +68,8 @@ def user_of(store: Store, token: str) -> User:
     if not (ticket and account and _still_counts(store, ticket, account)):
         raise Unauthenticated("signed_out", "Sign in first.")
     zone = ZoneInfo(ticket.time_zone or "UTC")
-    return User(account.uid, Role(account.role), None, account.username, zone, account.issuer)
+    role, limit = Role(account.role), as_limit(account.buildings)
+    return User(account.uid, role, None, account.username, zone, account.issuer, buildings=limit)
 
 
 def _still_counts(store: Store, ticket: Ticket, account: Account) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import chain, count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
@@ -14,34 +14,24 @@ from app.db.crypto import DAMAGED
 from app.db.folding import caseless
 from app.db.tables.auth import Account
 from app.policy.clock import is_running
-from app.policy.roles import HOST, Role
-from app.services.auth import accounts, sign_ins, tickets
+from app.policy.roles import HOST
+from app.services.auth import accounts, leavers, sign_ins, tickets
+from app.services.auth.claims import groups_in, role_of
 from app.services.core.errors import Forbidden, NotFound, Refusal
 from app.services.storage.store import Store, Write
 from app.settings import Settings
 
-if TYPE_CHECKING:  # imported late, because it needs an extra
-    from app.services.auth.oidc import Identity
-
 FLOW_LASTS = timedelta(minutes=15)
 _RECHECK_AFTER = timedelta(minutes=5)
 _NAME_CLAIMS = ("preferred_username", "email", "sub")
+
+_log = logging.getLogger("postern")
 
 
 class Flow(NamedTuple):
     url: str
     state: str
     sealed: str  # the browser keeps it, so any replica can finish the sign-in
-
-
-def groups_by_role(settings: Settings) -> dict[Role, set[str]]:
-    """An account has one role: the first here that its groups give it."""
-    named = {
-        Role.ADMIN: settings.oidc_admins,
-        Role.ENROLLER: settings.oidc_enrollers,
-        Role.AUDITOR: settings.oidc_auditors,
-    }
-    return {role: {one.strip() for one in text.split(",")} - {""} for role, text in named.items()}
 
 
 def start(store: Store, callback: str, zone: str) -> Flow:
@@ -65,10 +55,15 @@ def finish(store: Store, sealed: str, answer: Mapping[str, str]) -> str:
 
     settings = store.settings
     identity = oidc.redeem(settings, kept["callback"], code, kept["code_verifier"], kept["nonce"])
+    if groups_in(settings, identity.claims) is None:
+        _log.warning("The provider sent no claim named %r.", settings.oidc_groups_claim)
     with store.writing() as write:
-        if account := _follow(write, settings, identity):
+        if account := _follow(write, settings, identity.claims):
+            if identity.refresh_token:
+                _keep_token(write, account, identity.refresh_token)
             return sign_ins.begin(write, account, kept["zone"])
-    raise Forbidden("forbidden", "None of your groups gives access to Postern. Ask its admin.")
+    detail = "None of your groups gives access to Postern, or the directory has deactivated you."
+    raise Forbidden("forbidden", f"{detail} Ask its admin.")
 
 
 def recheck_accounts(store: Store) -> None:
@@ -81,13 +76,6 @@ def recheck_accounts(store: Store) -> None:
     for account in found:
         if _is_due(account, store.now()):
             _recheck(store, account.uid)
-
-
-def remove_leaver(write: Write, user_name: str) -> None:
-    """Delete the account of someone whom the directory has shut out. Local accounts stay."""
-    theirs = select(Account).filter_by(name_at_issuer=caseless(user_name))
-    for account in write.db.scalars(theirs).all():
-        accounts.remove_account(write, HOST, account)
 
 
 def _open_flow(store: Store, sealed: str, state: str) -> dict[str, str]:
@@ -115,31 +103,52 @@ def _recheck(store: Store, uid: str) -> None:
         account.asked_at = write.now
     if not (sealed := account.sealed_refresh_token):
         return
-    still_the_same = select(Account).filter_by(uid=uid, sealed_refresh_token=sealed)
+
+    def unchanged(write: Write) -> Account | None:
+        """Their account, unless they have signed in again meanwhile."""
+        return write.db.scalar(select(Account).filter_by(uid=uid, sealed_refresh_token=sealed))
+
+    def keep(token: str) -> None:
+        nonlocal sealed
+        with store.writing() as write:
+            if same := unchanged(write):
+                _keep_token(write, same, token)
+                sealed = same.sealed_refresh_token
+
     try:
         token = store.secret.open(sealed, "refresh", uid).decode()
-        identity = oidc.refresh(store.settings, token, account.subject)
-        with store.writing() as write:
-            if write.db.scalar(still_the_same):
-                _follow(write, store.settings, identity)
+        claims = oidc.refresh(store.settings, token, account.subject, keep)
+        # OIDC Core 12.2 lets a refreshed token leave the groups out. That confirms nothing.
+        if groups_in(store.settings, claims) is not None:
+            with store.writing() as write:
+                if unchanged(write):
+                    _follow(write, store.settings, claims)
+    except DAMAGED:
+        _log.warning("The refresh token of %s is damaged. They must sign in again.", uid)
     except Refusal as refusal:
         # After any other failure, their sign-ins last until the last confirmation runs out.
         if refusal.code == "invalid_grant":
             with store.writing() as write:
-                if account := write.db.scalar(still_the_same):
+                if account := unchanged(write):
                     account.sealed_refresh_token = account.confirmed_at = None
 
 
-def _follow(write: Write, settings: Settings, identity: "Identity") -> Account | None:
+def _keep_token(write: Write, account: Account, token: str) -> None:
+    account.sealed_refresh_token = write.secret.seal(token.encode(), "refresh", account.uid)
+
+
+def _follow(write: Write, settings: Settings, claims: Mapping[str, Any]) -> Account | None:
     """Create, change or delete their account, as their groups say."""
-    claims, whose = identity.claims, {"issuer": settings.oidc_issuer}
-    whose["subject"] = str(claims["sub"])
+    whose = {"issuer": settings.oidc_issuer, "subject": str(claims["sub"])}
     account = write.db.scalar(select(Account).filter_by(**whose))
-    if not (role := _role(settings, claims)):
+    names = [str(claims[one]) for one in _NAME_CLAIMS if claims.get(one)]
+    role = role_of(settings, groups_in(settings, claims) or set())
+    known_as = [*names, account.name_at_issuer or ""] if account else names
+    if not role or leavers.is_shut_out(write, whose["subject"], known_as):
         if account:
             accounts.remove_account(write, HOST, account)
         return None
-    name = next((caseless(str(claims[one])) for one in _NAME_CLAIMS if claims.get(one)), "")
+    name = caseless(names[0]) if names else ""
     if not account:
         wanted = {"username": _free_name(write, name), "role": role.value}
         account = accounts.add_account(write, HOST, accounts.NewAccount.model_validate(wanted))
@@ -151,23 +160,7 @@ def _follow(write: Write, settings: Settings, identity: "Identity") -> Account |
     if name != caseless(whose["subject"]) or not account.name_at_issuer:
         account.name_at_issuer = name
     account.asked_at = account.confirmed_at = write.now
-    if token := identity.refresh_token:
-        account.sealed_refresh_token = write.secret.seal(token.encode(), "refresh", account.uid)
     return account
-
-
-def _role(settings: Settings, claims: Mapping[str, Any]) -> Role | None:
-    claim = settings.oidc_groups_claim
-    if claim not in claims and claim in claims.get("_claim_names", ()):  # Entra ID's overage
-        detail = "You are in too many groups for the provider to list. Its admin can list fewer."
-        raise Forbidden("too_many_groups", detail)
-    if claim not in claims:
-        logging.getLogger("postern").warning("The provider sent no claim named %r.", claim)
-    sent = claims.get(claim, [])
-    theirs = set(map(str, sent if isinstance(sent, list) else [sent]))
-    return next(
-        (role for role, groups in groups_by_role(settings).items() if groups & theirs), None
-    )
 
 
 def _free_name(write: Write, name: str) -> str:

@@ -11,7 +11,6 @@ from app.services.core.errors import Conflict
 
 M = TypeVar("M", bound=BaseModel)
 FormDigests = Mapping[str, str]  # the digest of each field's value when the form was opened
-Seen = FormDigests
 
 
 class EditConflict(Conflict):

@@ -1,11 +1,12 @@
 """Finding the person whom a directory's user stands for, among those enrolled earlier."""
 
+import re
 from collections.abc import Sequence
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from app.db.folding import caseless
+from app.db.folding import caseless, searchable
 from app.db.tables.base import new_uid
 from app.db.tables.directory import DirectoryUser
 from app.db.tables.people import Employee
@@ -33,6 +34,25 @@ def find_earlier(db: Session, ids: Sequence[str]) -> Employee | None:
         if found:
             return found[0]
     return None
+
+
+def find_former(db: Session, number: str | None) -> Employee | None:
+    """The person whose deactivated user has this employee number. Okta never deletes a user."""
+    theirs = select(Employee).join(DirectoryUser).where(~DirectoryUser.is_active)
+    theirs = theirs.where(DirectoryUser.employee_number == caseless(number or ""))
+    return db.scalar(theirs.order_by(DirectoryUser.created_at.desc())) if number else None
+
+
+def disagrees(who: Employee, name: str | None, email: str | None) -> bool:
+    """Whether these seem to be someone else's. Word order and a middle name do not count."""
+    if email and who.email and caseless(email) != caseless(who.email):
+        return True
+    if not name or who.name == who.id:  # an import of folders knows no names
+        return False
+    fewer, more = sorted(
+        (set(re.findall(r"\w+", searchable(one))) for one in (name, who.name)), key=len
+    )
+    return not (fewer == more or (len(fewer) > 1 and fewer < more))
 
 
 def free_id(db: Session, ids: Sequence[str]) -> str:

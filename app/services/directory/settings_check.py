@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from app.services.auth.single_sign_on import groups_by_role
+from app.services.auth.claims import groups_by_role
 from app.settings import Settings
 from ml.types import InputError
 
@@ -30,6 +30,11 @@ def _check_single_sign_on(settings: Settings) -> None:
         raise InputError("POSTERN_OIDC_ISSUER must start with https://.")
     if "/.well-known/" in issuer.path:
         raise InputError("POSTERN_OIDC_ISSUER is the provider's address without /.well-known/...")
+    if issuer.path.strip("/").partition("/")[0].lower() in ("common", "organizations", "consumers"):
+        raise InputError(
+            "POSTERN_OIDC_ISSUER must name your own tenant, as in "
+            "https://login.microsoftonline.com/TENANT-ID/v2.0."
+        )
     if not settings.oidc_client_id:
         raise InputError("POSTERN_OIDC_ISSUER needs POSTERN_OIDC_CLIENT_ID.")
     if "openid" not in settings.oidc_scopes.split():

@@ -15,11 +15,8 @@ from app.db.schema import schema_versions
 from app.db.tables.audit import Event
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
-from app.policy.explanations import explain
-from app.services.auth.keys import orphaned_keys
 from app.services.doors.doors import INSTALL_LIVENESS, all_doors
-from app.services.doors.health import door_faults
-from app.services.notifications.receivers import list_receivers
+from app.services.operations.alarms import current_alarms
 from app.services.operations.retention import get_retention
 from app.services.recognition.engine import Engine
 from app.services.storage.models import upgrade_advice
@@ -54,7 +51,7 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
             yield Finding("ok", "The encryption key opens it.")
             yield from _host(engine)
             yield from _left_to_an_admin(engine)
-            yield from _doors_and_receivers(store)
+            yield from _doors(store)
     except (SQLAlchemyError, ImportError) as error:
         yield Finding("fault", str(database_fault(error)))
     except (InputError, OSError) as error:
@@ -88,21 +85,16 @@ def _host(engine: Engine) -> Iterator[Finding]:
 def _left_to_an_admin(engine: Engine) -> Iterator[Finding]:
     with engine.transaction() as tx:
         damaged = sorted(tx.db.get_one(Employee, uid).id for uid in tx.loaded.damaged)
-        orphans = orphaned_keys(tx.db)
     for id in damaged:
         advice = "The server embeds it again if their photos open; if not, replace their face."
         yield Finding("warning", f"The template of employee {id} is damaged. {advice}")
-    for id in orphans:
-        yield Finding("warning", f"Key {id} was issued by a former admin. Rotate or revoke it.")
     if held := get_retention(engine.store).held:
         yield Finding("warning", f"{held} Confirm it under Settings, Retention.")
 
 
-def _doors_and_receivers(store: Store) -> Iterator[Finding]:
-    faults = door_faults(store)
+def _doors(store: Store) -> Iterator[Finding]:
     for door in all_doors(store):
-        for text in (*door.warnings, *map(explain, faults.get(door.id, ()))):
+        for text in door.warnings:
             yield Finding("warning", f"Door {door.id}: {text}")
-    for receiver in list_receivers(store):
-        if receiver.last_error:
-            yield Finding("warning", f"{receiver.address} fails: {receiver.last_error}")
+    for alarm in current_alarms(store):
+        yield Finding("fault", str(alarm))

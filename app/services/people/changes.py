@@ -4,26 +4,29 @@ from datetime import UTC
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, delete, select, update
-from sqlalchemy.orm import Session
 
 from app.db.folding import caseless
 from app.db.tables.access import Challenge
 from app.db.tables.base import new_uid
+from app.db.tables.directory import DirectoryUser
 from app.db.tables.invitations import Invitation
 from app.db.tables.people import Employee, LostBadge
 from app.policy.rights import end_of, start_of
-from app.policy.roles import Caller
+from app.policy.roles import Caller, Role
 from app.services.audit.chain import record_change
 from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, Invalid
 from app.services.core.fields import Email, Id, Input, Moment, Name, OptionalBadge, Pin
 from app.services.core.hashing import SecretHasher
+from app.services.people import reception
 from app.services.people.directory_fields import require_not_owned
 from app.services.people.employees import Profile, find_employee, profiles, require_admin
+from app.services.people.erased_ids import was_lost
 from app.services.people.groups import set_groups
 from app.services.storage.store import Store, Write
 
-_RIGHTS = {"groups", "suspended", "valid_from", "valid_until"}
+_RIGHTS = {"groups", "suspended", "valid_from", "valid_until", "face_exempt_until"}
+_CREDENTIALS = {"badge", "pin"}
 
 
 class EmployeeChanges(Input):
@@ -37,6 +40,14 @@ class EmployeeChanges(Input):
     suspended: bool = False
     valid_from: Moment = Field(None, description="An ISO date or time.", examples=[None])
     valid_until: Moment = Field(None, description="A date includes its day.", examples=[None])
+
+
+class RecordChanges(EmployeeChanges):
+    face_exempt_until: Moment = Field(
+        None,
+        description="Until then, their badge and PIN admit them without a face check.",
+        examples=[None],
+    )
 
 
 def add_person(write: Write, id: str, name: str) -> Employee:
@@ -63,13 +74,16 @@ def update_employee(
     changes: EmployeeChanges,
     seen: FormDigests | None = None,
 ) -> Profile:
-    if others := sorted(changes.model_fields_set - {"name", "email"}):
+    if others := sorted(changes.model_fields_set - {"name", "email", *_CREDENTIALS}):
         require_admin(caller, f"change {', '.join(others)}")
     pin_hash = hasher.hash(changes.pin) if changes.pin else None
     with store.writing() as write:
         employee = find_employee(write.db, employee_id)
+        if changes.model_fields_set & _CREDENTIALS:
+            reception.require_own(write.db, caller, employee, "change a badge or a PIN")
         changes = merge(changes, seen, _editable(employee))
-        if "badge" in changes.model_fields_set:  # reassigning a lost badge marks it as found
+        # An admin who gives them a lost badge again marks it as found.
+        if "badge" in changes.model_fields_set and caller.role is Role.ADMIN:
             found = delete(LostBadge).filter_by(badge=changes.badge, employee_uid=employee.uid)
             write.db.execute(found)
         apply_changes(write, caller, employee, changes, pin_hash, "employee_changed")
@@ -91,11 +105,11 @@ def apply_changes(
     pin_hash: str | None,
     what: str,
 ) -> None:
-    given = changes.model_fields_set & set(EmployeeChanges.model_fields)
+    given = changes.model_fields_set & set(RecordChanges.model_fields)
     require_not_owned(write.db, caller, who, changes.model_dump(include=given))
     held = _editable(who)
     if "badge" in given and changes.badge != who.badge:
-        _require_free_badge(write.db, changes.badge)
+        _require_free_badge(write, changes.badge)
         write.db.execute(delete(Challenge).filter_by(employee_uid=who.uid))
     # The old address may have been someone else's.
     is_moved = "email" in given and who.email not in (None, changes.email)
@@ -105,6 +119,9 @@ def apply_changes(
         setattr(who, name, getattr(changes, name))
     if "suspended" in given:
         who.set_suspended(changes.suspended, write.now)
+        if caller.role is not Role.SCIM:  # the directory lifts only its own suspension
+            its_own = update(DirectoryUser).filter_by(employee_uid=who.uid, has_suspended=True)
+            write.db.execute(its_own.values(has_suspended=False))
     if "pin" in given:
         who.pin_hash = pin_hash
     if "groups" in given:
@@ -114,12 +131,31 @@ def apply_changes(
         raise Invalid("invalid_field", "a visit needs an end.", field="valid_until")
     if first and last and start_of(first, UTC) >= end_of(last, UTC):
         raise Invalid("invalid_field", "it is before valid_from.", field="valid_until")
-    rights = changes.model_dump(include=given & _RIGHTS)
-    is_new = what in ("employee_enrolled", "visitor_registered")
-    was = {} if is_new else {"was": {name: held[name] for name in rights}}
-    record_change(
-        write, caller, what, employee=who, door_id=None, fields=sorted(given), to=rights, **was
-    )
+    _record(write, caller, who, what, given, held)
+
+
+def _record(
+    write: Write, caller: Caller, who: Employee, what: str, given: set[str], held: dict[str, object]
+) -> None:
+    """Note who made the change, and log the fields that differ."""
+    now, is_new = _editable(who), what in ("employee_enrolled", "visitor_registered")
+    changed = {name for name in given if name == "pin" or now[name] != held[name]}
+    if "email" in changed:
+        who.email_set_by = {caller.id: caller.role}
+    if caller.role is Role.ENROLLER and is_new:
+        who.added_by = caller.id
+    elif caller.role is not Role.ENROLLER and (is_new or changed & {"groups", *_CREDENTIALS}):
+        who.added_by = None
+    # Suspending someone again counts: an import or the directory can then no longer lift it.
+    if who.suspended and "suspended" in given:
+        changed.add("suspended")
+    logged = given if is_new else changed
+    values = {"to": now} if is_new else {"to": now, "was": held}
+    rights = {side: {name: of[name] for name in logged & _RIGHTS} for side, of in values.items()}
+    if logged or is_new:
+        record_change(
+            write, caller, what, employee=who, door_id=None, fields=sorted(logged), **rights
+        )
 
 
 def report_badge_lost(
@@ -144,8 +180,8 @@ def reset_lockout(store: Store, caller: Caller, employee_id: str) -> None:
         record_change(write, caller, "lockout_reset", employee=employee)
 
 
-def _require_free_badge(db: Session, badge: str | None) -> None:
-    if badge and db.scalar(select(Employee.uid).where(Employee.badge == badge)):
+def _require_free_badge(write: Write, badge: str | None) -> None:
+    if badge and write.db.scalar(select(Employee.uid).where(Employee.badge == badge)):
         raise Conflict("badge_taken", "another employee has this badge.", field="badge")
-    if badge and db.get(LostBadge, badge):
+    if badge and (write.db.get(LostBadge, badge) or was_lost(write, badge)):
         raise Conflict("badge_lost", "this badge was reported lost.", field="badge")

@@ -7,10 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, and_, or_, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, aliased, selectinload
 
 from app.db.folding import caseless, searchable
+from app.db.tables.directory import DirectoryUser
 from app.db.tables.people import Employee, Lookalike, LostBadge, Membership, Notice
+from app.db.visibility import visible_rows
 from app.policy.rights import EVERYONE
 from app.policy.roles import Caller, Role
 from app.services.core.errors import Forbidden, NotFound
@@ -26,6 +28,8 @@ MISSING = and_(
     Employee.consented_at.is_(None), or_(Employee.badge.is_(None), Employee.pin_hash.is_(None))
 )
 
+HAS_NAMESAKE = DirectoryUser.may_be_uid.in_(select(aliased(Employee).uid))
+
 
 class EmployeeFilter(Input):
     search: str | None = Field(None, max_length=200, description="Parts of an id, name or badge.")
@@ -35,6 +39,8 @@ class EmployeeFilter(Input):
     has_lookalike: bool | None = None
     missing: bool | None = Field(None, description="Has neither a face, nor a badge with a PIN.")
     visitor: bool | None = None
+    not_in_directory: bool | None = Field(None, description="Staff whom it does not provide.")
+    has_namesake: bool | None = Field(None, description="Has a `may_be`, for an admin to decide.")
 
 
 class PhotoInfo(BaseModel):
@@ -56,11 +62,13 @@ class Profile(BaseModel):
     suspended: bool
     valid_from: str | None
     valid_until: str | None
+    face_exempt_until: str | None
     failures: int = Field(description="In a row, on their badge or PIN.")
     face_locked: bool
     last_granted_at: datetime | None
     consented_at: datetime | None = Field(description="Null for someone with no face stored.")
-    consent_version: str | None
+    consent_version: str | None = Field(description="Null if an import attested the consent.")
+    consent_recorded_by: str | None = Field(description="Who attested it, if staff did.")
     consent_given_by: Literal["self", "staff"] | None = Field(description="Who recorded it.")
     consent_notice: str | None = Field(description="The text that they agreed to themselves.")
     withdrawn_at: datetime | None
@@ -70,6 +78,7 @@ class Profile(BaseModel):
     needs_new_photos: bool
     lookalikes: list[str]
     directory_fields: list[str] = Field(description="Those that the company's directory owns.")
+    may_be: str | None = Field(description="An earlier person whom the directory's may be.")
 
 
 def find_employee(db: Session, employee_id: str) -> Employee:
@@ -94,10 +103,15 @@ def profiles(db: Session, employees: Sequence[Employee]) -> list[Profile]:
     notices = dict(db.execute(texts).all()) if digests else {}
     hosts = dict(db.execute(ids).all()) if host_uids else {}
     owned = owned_fields(db, uids)
+    doubts = select(DirectoryUser.employee_uid, Employee.id).where(
+        DirectoryUser.may_be_uid == Employee.uid
+    )
+    may_be = dict(db.execute(doubts.where(DirectoryUser.employee_uid.in_(uids))).all())
     stored = [name for name in Profile.model_fields if name in Employee.__table__.columns]
+    hidden = {"last_granted_at": None} if visible_rows.get() else {}  # it may be another building's
     return [
         Profile(
-            **{name: getattr(who, name) for name in stored},
+            **{name: getattr(who, name) for name in stored} | hidden,
             host=hosts.get(who.host_uid or ""),
             consent_given_by="self" if who.notice_digest else "staff" if who.consented_at else None,
             consent_notice=notices.get(who.notice_digest or ""),
@@ -111,6 +125,7 @@ def profiles(db: Session, employees: Sequence[Employee]) -> list[Profile]:
             template_sd=posterior_sd(len(who.photos)) if who.photos else None,
             needs_new_photos=who.uid in struggling,
             lookalikes=lookalikes[who.uid],
+            may_be=may_be.get(who.uid),
             directory_fields=owned.get(who.uid, []),
         )
         for who in employees
@@ -136,6 +151,12 @@ def as_enrolled(store: Store, typed_id: str) -> str:
     return ids[0] if len(ids) == 1 else typed_id
 
 
+def list_hosts(store: Store, typed: str) -> dict[str, str]:
+    """The names, by id, of the first few staff who fit what reception has typed."""
+    wanted = EmployeeFilter(search=typed[:200], visitor=False, suspended=False)
+    return {one.id: one.name for one in list_employees(store, wanted, None, 10).items}
+
+
 def list_employees(
     store: Store, wanted: EmployeeFilter, cursor: str | None, limit: int
 ) -> Page[Profile]:
@@ -147,10 +168,13 @@ def list_employees(
         query = query.where(~Employee.is_visitor)
     elif wanted.group:
         query = query.join(Membership).where(Membership.group_id == wanted.group)
+    linked = select(DirectoryUser.employee_uid)
     for value, test in (
         (wanted.suspended, Employee.suspended.is_(True)),
         (wanted.missing, and_(MISSING, ~Employee.is_visitor)),
         (wanted.visitor, Employee.is_visitor.is_(True)),
+        (wanted.not_in_directory, and_(Employee.uid.not_in(linked), ~Employee.is_visitor)),
+        (wanted.has_namesake, Employee.uid.in_(linked.where(HAS_NAMESAKE))),
         (wanted.needs_new_photos, STRUGGLING),
         (wanted.has_lookalike, Employee.uid.in_(select(Lookalike.employee_uid))),
     ):

@@ -10,10 +10,11 @@ from app.db.tables.people import Employee, Photo
 from app.policy.rights import EVERYONE
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
+from app.services.auth.keys import caller_name
 from app.services.core.errors import Conflict, Invalid, NotFound
 from app.services.core.fields import Id, Input, Name
 from app.services.core.uploads import Upload
-from app.services.people import employees, photo_checks
+from app.services.people import employees, photo_checks, reception
 from app.services.people.changes import EmployeeChanges, add_person, apply_changes
 from app.services.people.erasure import remove_face
 from app.services.people.lookalikes import link_lookalikes
@@ -37,6 +38,10 @@ class NewFace(MorePhotos):
 class NewEmployee(NewFace, EmployeeChanges):
     id: Id = Field(examples=["e17"])
     name: Name = Field(examples=["Employee 17"])
+
+
+class ImportedEmployee(NewEmployee):
+    pass
 
 
 class Enrolment(employees.Profile):
@@ -85,6 +90,9 @@ def replace_face(
     found = photo_checks.check_photos(engine, loaded.recogniser, photos)
     with engine.transaction(loaded) as tx:
         employee = employees.find_employee(tx.db, employee_id)
+        reception.require_own(tx.db, caller, employee, "enrol a face for someone")
+        if employee.consented_at or employee.declined_at:
+            employees.require_admin(caller, "replace a face, or overrule someone who declined")
         remove_face(tx, employee)
         record_change(tx, caller, "face_replaced", employee=employee)
         record_consent(tx, caller, employee, face)
@@ -111,9 +119,15 @@ def extend_face(
     who: Employee,
     found: photo_checks.CheckedPhotos,
     more: MorePhotos,
+    *,
+    make_room: bool = False,
 ) -> photo_checks.CheckedPhotos:
-    """Returns the photos that are new, for `store_photos`."""
-    found, together = check_addition(tx, who, found)
+    """Returns the new photos, for `store_photos`. `make_room` lets them replace the oldest."""
+    found, together = check_addition(tx, who, found, make_room=make_room)
+    if (excess := len(together) - MAX_PHOTOS) > 0:
+        oldest = [photo for photo in who.photos if not photo.is_learned][:excess]
+        _remove(tx, caller, who, oldest, "photo_deleted")
+        together = together[excess:]
     if found.usable:
         link_lookalikes(tx, caller, who, together, confirmed=more.confirm_lookalike)
         who.revision, who.weak_match_rate = tx.next_revision(), 0
@@ -122,7 +136,11 @@ def extend_face(
 
 
 def check_addition(
-    tx: Transaction, employee: Employee, found: photo_checks.CheckedPhotos
+    tx: Transaction,
+    employee: Employee,
+    found: photo_checks.CheckedPhotos,
+    *,
+    make_room: bool = False,
 ) -> tuple[photo_checks.CheckedPhotos, Floats]:
     """The photos that are new, and the embeddings of those and the enrolled ones together."""
     if not employee.consented_at:
@@ -134,7 +152,7 @@ def check_addition(
     found = photo_checks.without_enrolled(found, photo_checks.enrolled_crops(tx, employee))
     if not found.usable:
         return found, own.enrolled
-    if len(own.enrolled) + len(found.usable) > MAX_PHOTOS:
+    if len(own.enrolled) + len(found.usable) > MAX_PHOTOS and not make_room:
         detail = f"{len(own.enrolled)} of {MAX_PHOTOS} are enrolled. Delete some first."
         raise Invalid("too_many_photos", detail, field="photos")
     photo_checks.require_same_person(found, own.enrolled, model)
@@ -177,10 +195,12 @@ def _require_consent(face: NewFace) -> None:
 
 
 def record_consent(write: Write, caller: Caller, who: Employee, face: NewFace) -> None:
-    """Consent that staff record on someone's behalf."""
+    """Consent that staff attest on someone's behalf."""
     version = face.consent_version or privacy_of(write.state).consent_version
-    who.consented_at, who.consent_version = write.now, version
-    record_change(write, caller, "consent_given", employee=who, version=version)
+    # An import shows nobody the notice.
+    who.consent_version = None if isinstance(face, ImportedEmployee) else version
+    who.consented_at, who.consent_recorded_by = write.now, caller_name(write.db, caller)
+    record_change(write, caller, "consent_given", employee=who, version=who.consent_version)
 
 
 def begin_face(
@@ -190,7 +210,7 @@ def begin_face(
     found: photo_checks.CheckedPhotos,
     face: MorePhotos,
 ) -> None:
-    employee.withdrawn_at = employee.declined_at = None
+    employee.withdrawn_at = employee.declined_at = employee.face_expired_at = None
     employee.revision = tx.next_revision()
     link_lookalikes(tx, caller, employee, found.embeddings, confirmed=face.confirm_lookalike)
 

@@ -1,4 +1,7 @@
-"""Keyed digests of erased people's ids, so that an old roster does not enrol them again."""
+"""Keyed digests that outlive an erasure: of the person's id, and of their lost badges.
+
+They keep an old roster from enrolling the person again, and a lost badge from being given out.
+"""
 
 import unicodedata
 from collections.abc import Sequence
@@ -37,3 +40,16 @@ def were_erased(db: Session, secret: Cipher, ids: Sequence[str]) -> set[str]:
     noted = set(db.scalars(select(ErasedId.digest).where(ErasedId.digest.in_(digests.values()))))
     erased = {id for id, digest in digests.items() if digest in noted}
     return erased - set(db.scalars(select(Employee.id).where(Employee.id.in_(erased))))
+
+
+def retire_badge(write: Write, badge: str) -> None:
+    write.db.merge(ErasedId(digest=_badge_digest(write, badge)))
+
+
+def was_lost(write: Write, badge: str) -> bool:
+    """Whether someone who has since been erased reported this badge lost."""
+    return write.db.get(ErasedId, _badge_digest(write, badge)) is not None
+
+
+def _badge_digest(write: Write, badge: str) -> str:
+    return write.secret.digest(b"lost badge", badge.casefold().encode(errors="replace"))

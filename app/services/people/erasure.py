@@ -1,16 +1,16 @@
 """Erasing a person, or only their biometrics when they withdraw consent."""
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete, select, update
 
 from app.db.tables.access import Challenge, ConfirmedFrame, GrantedFrame, Visit
 from app.db.tables.audit import KeptFrame
 from app.db.tables.invitations import Submission
-from app.db.tables.people import Employee, Erasure, Lookalike, Photo
-from app.policy.roles import Caller
+from app.db.tables.people import Employee, Erasure, Lookalike, LostBadge, Photo
+from app.policy.roles import HOST, Caller
 from app.services.audit.chain import record_change
 from app.services.people.changes import close_invitations
 from app.services.people.employees import find_employee
-from app.services.people.erased_ids import forget_id
+from app.services.people.erased_ids import forget_id, retire_badge
 from app.services.recognition.engine import Engine
 from app.services.storage.store import Write
 
@@ -27,12 +27,25 @@ def withdraw_consent(engine: Engine, caller: Caller, employee_id: str) -> None:
 
 def erase_employee(engine: Engine, caller: Caller, employee_id: str) -> None:
     with engine.store.writing() as write:
-        employee = find_employee(write.db, employee_id)
-        remove_face(write, employee)
-        forget_id(write, employee.id)
-        write.db.delete(employee)
-        record_change(write, caller, "employee_erased", employee=employee)
+        remove_person(write, caller, find_employee(write.db, employee_id))
     finish_erasure(engine)
+
+
+def remove_person(write: Write, caller: Caller, who: Employee, *, is_copy: bool = False) -> None:
+    """Call `finish_erasure` afterwards. The id of a mere copy of someone stays usable."""
+    remove_face(write, who)
+    if not is_copy:
+        forget_id(write, who.id)
+    for badge in write.db.scalars(select(LostBadge.badge).filter_by(employee_uid=who.uid)).all():
+        retire_badge(write, badge)
+    write.db.delete(who)
+    record_change(write, caller, "employee_erased", employee=who)
+
+
+def record_expiry(write: Write, who: Employee) -> None:
+    """Note that retention has just removed their face."""
+    who.face_expired_at = write.now
+    record_change(write, HOST, "face_expired", employee=who)
 
 
 def remove_face(write: Write, employee: Employee) -> None:
@@ -47,7 +60,7 @@ def remove_face(write: Write, employee: Employee) -> None:
     db.execute(update(Visit).where(Visit.sealed.is_not(None)).values(sealed=None))  # likewise
     employee.wrapped_key = write.vault.master.new_wrapped_key(uid)
     employee.consented_at, employee.consent_version, employee.weak_match_rate = None, None, 0
-    employee.notice_digest = None
+    employee.notice_digest = employee.consent_recorded_by = employee.face_expired_at = None
     close_invitations(write, employee, "revoked")
     db.merge(Erasure(employee_uid=uid, revision=write.next_revision()))
     write.mark_for_scrub()

@@ -1,9 +1,12 @@
 """A site's privacy settings: the consent notice, invitations, and retention periods."""
 
+import re
+from contextlib import suppress
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError
 
+from app.db.tables.column_types import is_unreadable
 from app.db.tables.site import SiteState
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
@@ -24,7 +27,7 @@ STOCK_NOTICE = (
 
 
 class Privacy(Input):
-    consent_version: Id = Field("1", description="Of the notice that people now agree to.")
+    consent_version: Id = Field("1", description="Of the notice. A new text changes it.")
     consent_notice: _Notice = Field(STOCK_NOTICE, max_length=10_000, description="Its text.")
     invitation_days: int = Field(14, ge=1, le=90, description="How long a link works.")
     approve_photos: bool = Field(True, description="A first face from a link waits for approval.")
@@ -36,7 +39,11 @@ class Privacy(Input):
 
 
 def privacy_of(state: SiteState) -> Privacy:
-    return Privacy.model_validate(state.privacy)
+    """Damaged settings delete nothing that has a period, and keep no frames."""
+    with suppress(ValidationError):
+        if not is_unreadable(state.privacy):
+            return Privacy.model_validate(state.privacy)
+    return Privacy(event_days=None, expired_days=None, inactive_days=None)
 
 
 def get_privacy(store: Store) -> Privacy:
@@ -50,7 +57,18 @@ def update_privacy(
     with store.writing() as write:
         changes = merge(changes, seen, privacy_of(write.state).model_dump())
         given = changes.model_dump(exclude_unset=True)
-        was = privacy_of(write.state).model_dump(include=set(given))
-        write.state.privacy = write.state.privacy | given
+        before = privacy_of(write.state)
+        is_new_text = given.get("consent_notice", before.consent_notice) != before.consent_notice
+        if is_new_text and given.get("consent_version") in (None, before.consent_version):
+            given["consent_version"] = _next_version(before.consent_version)
+        was = before.model_dump(include=set(given))
+        write.state.privacy = before.model_dump(exclude_unset=True) | given
         record_change(write, caller, "settings_changed", to=given, was=was)
         return privacy_of(write.state)
+
+
+def _next_version(version: str) -> str:
+    """7 becomes 8, and v2.9 becomes v2.10. A name or a date gets a number after it."""
+    if numbered := re.fullmatch(r"([vV]?(?:\d+\.)*|.* r)(\d{1,3})", version):
+        return f"{numbered[1]}{int(numbered[2]) + 1}"
+    return f"{version[:120]} r2"

@@ -24,7 +24,7 @@ def work(address):
 
 
 def test_the_next_knock_on_any_replica_follows_the_directory(site, scim, start):
-    site.enrol(email="old@example.com")
+    site.enrol(name="ANN")
     site.ok("POST", "groups", id="lab", name="The Lab")
     site.add_door(rules=[{"group": "lab"}], lockout=False)
     (replica := start()).keys = site.keys

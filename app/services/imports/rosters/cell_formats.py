@@ -3,6 +3,7 @@
 import operator
 import re
 from datetime import datetime, time
+from functools import lru_cache
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].|General|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)]")
@@ -19,7 +20,7 @@ def shown(value: object, number_format: str | None) -> str:
         return "" if value is None else str(value)
     sections = _sections((number_format or "General")[:_LONGEST_FORMAT])
     if isinstance(value, str):
-        tokens = sections[-1] if value and "@" in sections[-1] else ["@"]
+        tokens = sections[-1] if value and sections[-1].count("@") == 1 else ["@"]
         return "".join(value if token == "@" else _literal(token) for token in tokens)
     if abs(value) >= 1e15:
         return f"{value:E}"  # the sheet has already lost its last digits
@@ -28,6 +29,7 @@ def shown(value: object, number_format: str | None) -> str:
     return _whole(int(value), _section_for(int(value), sections))
 
 
+@lru_cache(1000)
 def _sections(number_format: str) -> list[list[str]]:
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(number_format):

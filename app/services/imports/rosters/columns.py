@@ -139,6 +139,13 @@ def guess(cells: Sequence[str], choices: Choices) -> list[Column]:
     return columns
 
 
+def count_headings(cells: Sequence[str]) -> int:
+    """How many are known headings. A word such as Employee or Active may as well be a value."""
+    is_value = re.compile(f"{_WHO}|member").fullmatch
+    words = (cell[:_LONGEST].casefold() for cell in cells if _fit(cell))
+    return sum(not is_value(word) and ANSWERS["status"](word) is None for word in words)
+
+
 def missing(columns: Sequence[Column]) -> list[str]:
     fields = {column.field for column in columns}
     has = {"id": "id" in fields, "name": bool(fields & {"name", "last_name", "surname_first"})}

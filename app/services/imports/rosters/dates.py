@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Literal
 
@@ -16,6 +16,8 @@ _FULL_YEAR = re.compile(r"\d{4}")
 _NO_DATE = re.compile(r"0+[./-]0+[./-]0+( 00:00:00)?|0{8}|00:00:00|1/0/1900|00/01/1900")
 _EMPTY_DATES = ("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01")
 _NO_END = ("never", "no end", "open", "ongoing", "indefinite", "permanent", "unlimited")
+# A spreadsheet's count of days, in a cell that has lost its format: 1954 to 2119, or 9999-12-31.
+_SERIAL, _SERIAL_ZERO = re.compile(r"[2-7]\d{4}([.,]\d+)?|2958465"), datetime(1899, 12, 30)
 _LONGEST = 100  # characters
 _OPEN_ENDED = 4712  # Oracle's last year. Most systems write 9999.
 
@@ -81,6 +83,10 @@ def iso_moment(text: str, order: Order | None, years: parser.parserinfo = _PAST)
         raise BadDate(f"'{text[:_LONGEST]}…' is not a date", "Write it as 2027-03-31")
     with suppress(ValueError):
         return date.fromisoformat(text).isoformat()
+    if _SERIAL.fullmatch(text):
+        return _plain(
+            _SERIAL_ZERO + timedelta(minutes=round(float(text.replace(",", ".")) * 24 * 60))
+        )
     is_day_first = order == "dmy"
     if numeric := _YEAR_LAST.match(text):
         first, second = int(numeric[1]), int(numeric[3])
@@ -102,5 +108,9 @@ def iso_moment(text: str, order: Order | None, years: parser.parserinfo = _PAST)
         one, other = datetime.min, datetime.max
     if one != other or text.isdigit():
         raise BadDate(f"'{text}' is not a whole date", "Write it as 2027-03-31")
-    # Exports write a plain date as its midnight.
-    return (one.date() if one.time() == time() and not one.tzinfo else one).isoformat()
+    return _plain(one)
+
+
+def _plain(moment: datetime) -> str:
+    """Exports write a plain date as its midnight."""
+    return (moment.date() if moment.time() == time() and not moment.tzinfo else moment).isoformat()

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
@@ -18,6 +19,7 @@ _MANGLED = re.compile(r"\d([.,]\d+)?E\+\d+|\d+[.,]0+|#{3,}", re.IGNORECASE)
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)|Err:5\d\d")
 _PLACEHOLDERS = {"-", "–", "—", "n/a", "na", "null", "none", "nan"}
 _DATES = ("valid_from", "valid_until")
+_CODES = {*_DATES, *ANSWERS, "badge", "pin", "email"}
 _COUNTED = "(employees?|staff|people|persons|workers|records?|rows?|headcount|count)"
 _TOTAL = re.compile(
     rf"[\W\d]*((grand|sub|report)[ -]?)?(totals?|totaal|summe|gesamt)( (no\.|number) of)?"
@@ -42,6 +44,9 @@ class Row:
     is_inactive: bool = False
     is_total: bool = False
     has_bad_email: bool = False
+    # These and `is_inactive` are read first, as they apply even if the row has a fault.
+    last_day: str | None = None
+    groups: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ def read_roster(
     records = [_record(found, cells) for _, cells in lines]
     written = (cell for record in records for name in _DATES for cell in record.get(name, []))
     order = order or dates.order_shown_by(written)
+    _require_header(header, found, [record["id"][0] for record in records])
     rows, is_vague = [], any(one.field and columns.is_vague(one.heading) for one in found)
     for (number, cells), record in zip(lines, records, strict=True):
         rows.append(row := Row(number, record["id"][0]))
@@ -77,6 +83,7 @@ def read_roster(
             if is_open or any(cells[len(header) :]):
                 raise ValueError("its cells do not line up with the header. Check its quotes")
             if not row.is_total:
+                _read_limits(row, record, order)
                 _fill(row, name, record, order)
         except ValueError as error:
             row.fault = Invalid("invalid_field", f"{error}.")
@@ -95,33 +102,44 @@ def _find_header(
     closest: list[Column] = []
     best = (0, 0)
     for rows in readings:
+        above: list[tuple[int, int]] = []
         for _, cells in islice(rows, _HEADER_WITHIN):
-            found = columns.guess(cells, choices)
-            if not columns.missing(found):
+            found, filled = columns.guess(cells, choices), sum(map(bool, cells))
+            # A title has one cell. Of the other rows, the header has most known headings in it.
+            known = columns.count_headings(cells) * (filled > 1)
+            is_below_header = any(k >= known and f >= filled > 1 for k, f in above)
+            if not (columns.missing(found) or is_below_header):
                 return cells, found, rows
-            # A title has one cell. Of the other rows, the header has most known words in it.
-            filled = sum(map(bool, cells))
-            likeness = (sum(bool(one.field) for one in found) * (filled > 1), filled)
-            if likeness > best:
-                best, closest = likeness, found
+            above.append((known, filled))
+            if (known, filled) > best:
+                best, closest = (known, filled), found
     if not closest:
         raise tables.refusal("it is empty.")
     absent = " or the ".join(columns.missing(closest))
     raise columns.refusal(f"no column was found for the {absent}", closest)
 
 
+def _require_header(header: list[str], found: list[Column], ids: list[str]) -> None:
+    """A file without one would lose its first person."""
+    heading = next(cell for cell, one in zip(header, found, strict=True) if one.field == "id")
+    shapes = [re.sub(r"\d+", "0", text) for text in (heading, *ids[:20])]
+    if "0" in shapes[0] and shapes[0] in shapes[1:]:
+        raise tables.refusal(f"'{heading[:100]}' is an id, not a heading. Add a row of headings.")
+
+
 def _record(found: list[Column], cells: list[str]) -> Record:
     record: Record = {}
     for column, cell in zip_longest(found, cells[: len(found)], fillvalue=None):
         if column and column.field:
-            record.setdefault(column.field, []).append(_text(cell or ""))
+            record.setdefault(column.field, []).append(_text(cell or "", column.field))
     return record
 
 
-def _text(cell: str) -> str:
+def _text(cell: str, field: str) -> str:
     """Strip the ="0042" and '0042 forms, which make a spreadsheet keep leading zeros."""
     bare = re.sub(r"""^(?:="(.*)"|'(\d+))$""", r"\1\2", cell)
-    return unicodedata.normalize("NFC", bare).strip()
+    # NFKC also turns full-width letters and digits into plain ones.
+    return unicodedata.normalize("NFKC" if field in _CODES else "NFC", bare).strip()
 
 
 def _items(cell: str, separators: str) -> list[str]:
@@ -153,6 +171,20 @@ def _is_count(text: str) -> bool:
     return bool(re.fullmatch(rf"\d+ {_COUNTED}", text, re.IGNORECASE))
 
 
+def _read_limits(row: Row, record: Record, order: dates.Order | None) -> None:
+    said = {key: ANSWERS[key](record[key][0][:100].casefold()) for key in ANSWERS.keys() & record}
+    row.is_inactive = False in (said.get("status"), said.get("active")) or bool(
+        said.get("suspended")
+    )
+    days = []
+    for cell in record.get("valid_until", []):
+        with suppress(ValueError):
+            days.append(dates.last_day(cell, order) if cell else None)
+    row.last_day = min(filter(None, days), default=None)
+    if cells := record.get("groups"):
+        row.groups = "" if cells[0].casefold() in _PLACEHOLDERS else cells[0]
+
+
 def _fill(row: Row, name: str, record: Record, order: dates.Order | None) -> None:
     for key, each in record.items():
         if key != "email" and any(map(_FORMULA_ERROR.fullmatch, each)):
@@ -179,13 +211,9 @@ def _fill(row: Row, name: str, record: Record, order: dates.Order | None) -> Non
             fields["email"] = email_address(address if len(address) <= 254 else "")
         except ValueError:
             row.has_bad_email = True  # which must not keep them from their doors
-    if "groups" in cells:
-        fields["groups"] = _items(cells["groups"], ";,|")
     answers = {key: _answer(key, cells[key]) for key in ANSWERS if cells.get(key)}
     if "consent" in cells:
         fields["consent"] = answers.get("consent", False)
-    is_on_staff = answers.get("status", True) and answers.get("active", True)
-    row.is_inactive = not is_on_staff or answers.get("suspended", False)
     row.fields, row.photos = fields, _items(record.get("photo", [""])[0], ";|")
 
 
@@ -201,6 +229,14 @@ def _refuse_repeats(rows: list[Row]) -> None:
     for row in rows:
         if row.is_inactive:
             row.fields.pop("badge", None)  # a leaver's badge has often gone to someone else
+    by_id = defaultdict(list)
+    for row in rows:
+        by_id[row.id].append(row)
+    for same in (same for same in by_id.values() if len(same) > 1):
+        # An earlier employment may be listed beside the present one.
+        has_left = all(row.is_inactive for row in same)
+        for row in same:
+            row.is_inactive, row.last_day, row.groups = has_left and row is same[0], None, None
     for key in ("id", "badge"):
         sharing = defaultdict(list)
         for row in rows:

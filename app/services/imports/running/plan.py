@@ -13,12 +13,14 @@ from sqlalchemy import select
 from app.db.folding import caseless
 from app.db.tables.people import Employee, Group
 from app.policy.rights import EVERYONE, end_of
+from app.services.audit.local_time import site_zone
 from app.services.core.errors import Invalid
 from app.services.core.fields import parse_fields
 from app.services.imports.albums import Album, folded
 from app.services.imports.options import ImportOptions
 from app.services.imports.rosters.roster import Roster, Row, read_roster
-from app.services.people.enrolment import NewEmployee
+from app.services.imports.running.group_names import GroupNames
+from app.services.people.enrolment import ImportedEmployee, NewEmployee
 from app.services.people.erased_ids import loosely
 from app.services.storage.store import Store
 
@@ -63,7 +65,7 @@ class Plan:
         self.badges = {id: badge for id, badge, _ in staff}  # of everyone enrolled
         self._unlisted = {loosely(id): id for id in self.badges.keys() - listed}
         self._spellings = Counter(map(caseless, listed))
-        self._groups = _group_spellings(groups)
+        self.groups, self.zone = GroupNames(groups), site_zone(store) or UTC
         self._keys = {folded(row.id) for row in rows}
         self._name_counts = Counter(folded(str(row.fields.get("name"))) for row in rows)
         self._entries = {one.row.id: one for one in map(self._entry, rows) if one}
@@ -72,12 +74,12 @@ class Plan:
         self.is_whole = not any(row.fault and row.fault.code in doubts for row in rows)
         active = {id for id, _, is_suspended in staff if not is_suspended}
         self.missing = sorted(active - listed) if options.suspend_missing else []
-        inactive = sum(self._entries[id].row.is_inactive for id in active & self._entries.keys())
+        inactive = sum(row.is_inactive and row.id in active for row in rows)
         self.active, self.suspensions = len(active), inactive + len(self.missing) * self.is_whole
         # People with a face who are given a last day that has passed. Retention will erase it.
         self.ending = sum(
-            day not in (None, last_days[id]) and end_of(str(day), UTC) < store.now()
-            for id, day in ((id, one.person.valid_until) for id, one in self._entries.items())
+            day not in (None, last_days[id]) and end_of(str(day), self.zone) < store.now()
+            for id, day in ((row.id, row.last_day) for row in rows)
             if id in last_days
         )
         self.ceiling = max(_LEAST_CEILING, len(active) // 10)
@@ -120,10 +122,10 @@ class Plan:
             return None
 
     def _person(self, row: Row) -> NewEmployee:
-        fields, known = {"consent": self.options.consent} | row.fields, self._groups
-        if isinstance(named := fields.get("groups"), list):
-            fields["groups"] = [known.get(n) or known.get(folded(n), n) for n in named]
-        person = parse_fields(fields, NewEmployee)
+        fields = {"consent": self.options.consent} | row.fields
+        if row.groups is not None:
+            fields["groups"] = self.groups.read(row.groups)
+        person = parse_fields(fields, ImportedEmployee)
         if person.id not in self.badges and (other := self._unlisted.get(loosely(person.id))):
             raise Invalid("similar_id", f"id: is this '{other}', with its case or zeros changed?")
         if person.id not in self.badges and self._spellings[caseless(person.id)] > 1:
@@ -132,10 +134,3 @@ class Plan:
             detail = f"badge: it has lost the leading zeros of {held}. Format it as text."
             raise Invalid("invalid_field", detail)
         return person
-
-
-def _group_spellings(groups: list[tuple[str, str]]) -> dict[str, str]:
-    """Map to group ids: from each id, and from each case-folded id or name that is unique."""
-    loose = {(folded(text), id) for id, name in groups for text in (id, name)}
-    counts = Counter([text for text, _ in loose])
-    return {text: id for text, id in loose if counts[text] == 1} | {id: id for id, _ in groups}

@@ -1,23 +1,33 @@
 """Running an import. Each step is one transaction, and running it again changes nothing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC
 from functools import partial
+from typing import Any
 
 from sqlalchemy import select
 
 from app.db.tables.base import new_uid
 from app.db.tables.people import Employee
-from app.policy.rights import EVERYONE, end_of
+from app.policy.rights import EVERYONE, end_of, start_of
 from app.policy.roles import Caller
 from app.services.core.errors import Conflict, Invalid, Refusal
 from app.services.imports.rosters.roster import Row
 from app.services.imports.running.dry_run import DryRun
 from app.services.imports.running.plan import Entry, Plan
 from app.services.imports.running.suspensions import suspend
-from app.services.imports.running.verdicts import ERASED, Result, RowVerdict, refused, verdict
+from app.services.imports.running.verdicts import (
+    ERASED,
+    Result,
+    RowVerdict,
+    explained,
+    refused,
+    verdict,
+)
 from app.services.imports.running.withheld import withheld
 from app.services.people.changes import EmployeeChanges, apply_changes
+from app.services.people.directory_fields import owned_groups
 from app.services.people.employees import find_employee
 from app.services.people.enrolment import MAX_PHOTOS, enrol
 from app.services.people.erased_ids import were_erased
@@ -40,7 +50,7 @@ class Import:
             if row.is_total:
                 yield verdict(row, "skipped", "It is a total, not a person.", code="totals_row")
             elif row.fault:
-                yield refused(row, row.fault)
+                yield self._refuse(row, row.fault)
         for step in self.plan.steps():
             yield from self._take(step)
         for id in self.plan.missing:
@@ -54,7 +64,51 @@ class Import:
         except Refusal as refusal:
             culprit = refusal.extra.get("entry", step[0])
             broken = Conflict("badge_taken", f"badge: the swap needs row {culprit.row.number} too.")
-            return [refused(one.row, refusal if one is culprit else broken) for one in step]
+            return [self._refuse(one.row, refusal if one is culprit else broken) for one in step]
+
+    def _refuse(self, row: Row, fault: Refusal) -> RowVerdict:
+        """What a row takes away applies all the same, or a slip would keep a leaver in."""
+        if row.id not in self.plan.badges or not (
+            row.is_inactive or row.last_day or row.groups is not None
+        ):
+            return refused(row, fault)
+        with self.store.writing() as write:
+            if not (who := write.db.scalar(select(Employee).filter_by(id=row.id))):
+                return refused(row, fault)
+            if changes := self._narrowed(write, row, who):
+                apply_changes(
+                    write, self.caller, who, EmployeeChanges(**changes), None, "employee_changed"
+                )
+            is_leaver = row.is_inactive and not who.suspended
+            if suspends := is_leaver and self.plan.suspensions <= self.plan.limit:
+                suspend(write, self.caller, who, self.id)
+            if self._is_dry:
+                write.db.rollback()
+                write.removals.clear()
+        notes = [f"Changed all the same: {', '.join(sorted(changes))}."] if changes else []
+        if suspends:
+            rest = f"The rest of the row was refused: {explained(fault)}"
+            return verdict(row, "suspended", "They are not active.", rest, *notes, code=fault.code)
+        return verdict(row, "refused", explained(fault), *notes, code=fault.code)
+
+    def _narrowed(self, write: Write, row: Row, who: Employee) -> dict[str, Any]:
+        """An earlier last day, and fewer groups. An unknown group may be theirs, misspelt."""
+        changes: dict[str, Any] = {}
+        if row.last_day and row.last_day >= "1970":
+            end = end_of(row.last_day, UTC)
+            if not who.valid_until or end < end_of(who.valid_until, UTC):
+                changes["valid_until"] = row.last_day
+                if who.valid_from and start_of(who.valid_from, UTC) >= end:
+                    # It ends before it begins, so it must be over already.
+                    changes = {"valid_from": None, **changes} if self._is_over(row.last_day) else {}
+        with suppress(Invalid):
+            if row.groups is not None and self.plan.groups.are_known(
+                named := self.plan.groups.read(row.groups)
+            ):
+                held = {one.group_id for one in who.memberships}
+                if (kept := held & {*named, *owned_groups(write.db)}) != held:
+                    changes["groups"] = sorted(kept)
+        return changes
 
     def _enrol(self, entry: Entry) -> RowVerdict:
         row, person, plan = entry.row, entry.person, self.plan
@@ -78,7 +132,17 @@ class Import:
             person = person.model_copy(update={"badge": new_uid()})  # its holder still has it
         photos = [plan.album.upload(name) for name in names[:MAX_PHOTOS]]
         dry_run = partial(self._dry_run.enrol, person.id) if self._is_dry else None
-        done = enrol(self._engine, self.caller, person, photos, dry_run)
+        try:
+            done = enrol(self._engine, self.caller, person, photos, dry_run)
+        except Invalid as fault:
+            if fault.code != "several_faces":
+                raise
+            # Nothing says which face is theirs, but with a record they can be invited.
+            enrol(
+                self._engine, self.caller, person.model_copy(update={"consent": False}), [], dry_run
+            )
+            advice = "They were added without a face, ready to be invited."
+            return verdict(row, "enrolled", f"{explained(fault)}.", advice, code=fault.code)
         notes = [f"Skipped {v.filename}: {v.detail}." for v in done.verdicts if not v.accepted]
         notes += ["They have no way in yet."] * (not names and not (person.badge and person.pin))
         notes += [f"Only the first {MAX_PHOTOS} photos were read."] * (len(names) > MAX_PHOTOS)
@@ -161,4 +225,4 @@ class Import:
             raise Invalid("too_many_suspensions", f"{detail} {self.plan.limit:,}. {advice}")
 
     def _is_over(self, last_day: str | None) -> bool:
-        return last_day is not None and end_of(last_day, UTC) < self.store.now()
+        return last_day is not None and end_of(last_day, self.plan.zone) < self.store.now()

@@ -27,4 +27,10 @@ def verdict(row: Row, result: Result, *notes: str, code: str | None = None) -> R
 
 
 def refused(row: Row, refusal: Refusal) -> RowVerdict:
-    return verdict(row, "refused", str(refusal), code=refusal.code)
+    return verdict(row, "refused", explained(refusal), code=refusal.code)
+
+
+def explained(refusal: Refusal) -> str:
+    """With its files' names, since nobody knows which one photos[1] is."""
+    files = refusal.extra.get("filenames")
+    return f"{', '.join(files)}: {refusal.problem}" if files else str(refusal)

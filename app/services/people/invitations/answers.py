@@ -8,7 +8,7 @@ from sqlalchemy import delete
 
 from app.db.tables.base import new_uid
 from app.db.tables.invitations import Submission, SubmittedPhoto
-from app.db.tables.people import Notice
+from app.db.tables.people import Employee, Notice
 from app.db.tables.site import SiteState
 from app.services.audit.chain import record_change
 from app.services.core.edits import digest
@@ -17,11 +17,12 @@ from app.services.core.fields import Input, Pin
 from app.services.core.uploads import Upload
 from app.services.people.changes import close_invitations
 from app.services.people.invitations.approvals import INVITEE, Approval, approve
-from app.services.people.invitations.links import invited_by
+from app.services.people.invitations.links import invited_by, shown_to
 from app.services.people.photo_checks import check_photos
 from app.services.people.privacy import Privacy, privacy_of
+from app.services.people.reception import needs_second_person
 from app.services.recognition.engine import Engine
-from app.services.storage.store import Store
+from app.services.storage.store import Store, Write
 
 MAX_PHOTOS, MAX_PHOTO_BYTES = 5, 8 * 2**20
 
@@ -66,13 +67,7 @@ def submit(engine: Engine, token: str, agreement: Agreement, photos: list[Upload
         if agreement.notice != _digest(privacy):
             raise Conflict("notice_changed", "The notice has changed. Reload, and read it again.")
         db.merge(Notice(digest=agreement.notice, text=privacy.consent_notice))
-        if db.scalar(delete(Submission).filter_by(employee_uid=who.uid).returning(Submission.uid)):
-            write.mark_for_scrub()
-        submission = Submission(uid=new_uid(), employee_uid=who.uid, submitted_at=write.now)
-        submission.consent_version = privacy.consent_version
-        submission.notice_digest = agreement.notice
-        db.add(submission)
-        db.flush()
+        submission = _add_submission(write, who, token)
         cipher, uid = write.vault.cipher(who), submission.uid
         for number, photo in enumerate(found.usable):
             sealed = cipher.seal(photo.png, "submitted", who.uid, uid, str(number))
@@ -84,8 +79,11 @@ def submit(engine: Engine, token: str, agreement: Agreement, photos: list[Upload
             approve(engine, INVITEE, uid, Approval())
 
 
-def decline(engine: Engine, token: str, answer: Declining) -> None:
-    """A link replaces no PIN and erases no face, since it may be in the wrong hands."""
+def decline(engine: Engine, token: str, answer: Declining) -> bool:
+    """Returns whether their PIN works at once. If not, it waits for approval.
+
+    A link replaces no PIN and erases no face, since it may be in the wrong hands.
+    """
     if answer.pin != answer.pin_again:
         raise Invalid("invalid_field", "the two PINs differ.", field="pin")
     pin_hash = engine.hasher.hash(answer.pin) if answer.pin else None
@@ -97,12 +95,34 @@ def decline(engine: Engine, token: str, answer: Declining) -> None:
             raise Conflict("has_pin", "You have a PIN already. Ask the sender to change it.")
         if not (who.pin_hash or pin_hash):
             raise Invalid("invalid_field", "choose 4 to 12 digits.", field="pin")
-        who.pin_hash, who.declined_at = who.pin_hash or pin_hash, write.now
-        waiting = delete(Submission).filter_by(employee_uid=who.uid)
-        if write.db.scalar(waiting.returning(Submission.uid)):
-            write.mark_for_scrub()
+        waits = bool(pin_hash) and needs_second_person(
+            write.db, who, shown_to(write.db, who, token), None
+        )
+        if waits:
+            _add_submission(write, who, token).pin_hash = pin_hash
+        else:
+            _drop_submission(write, who)
+            who.pin_hash, who.declined_at = who.pin_hash or pin_hash, write.now
         close_invitations(write, who, "used")
         record_change(write, INVITEE, "invitation_used", employee=who, answer="declined")
+    return not waits
+
+
+def _add_submission(write: Write, who: Employee, token: str) -> Submission:
+    _drop_submission(write, who)
+    privacy = privacy_of(write.state)
+    submission = Submission(uid=new_uid(), employee_uid=who.uid, submitted_at=write.now)
+    submission.consent_version, submission.notice_digest = privacy.consent_version, _digest(privacy)
+    submission.shown_to = shown_to(write.db, who, token)
+    write.db.add(submission)
+    write.db.flush()
+    return submission
+
+
+def _drop_submission(write: Write, who: Employee) -> None:
+    theirs = delete(Submission).filter_by(employee_uid=who.uid)
+    if write.db.scalar(theirs.returning(Submission.uid)):
+        write.mark_for_scrub()
 
 
 def _digest(privacy: Privacy) -> str:

@@ -1,4 +1,4 @@
-"""Inviting or reminding everyone who has no way in. Each is one statement, so all or nothing."""
+"""Inviting or reminding everyone who has no way in. Each is one transaction."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -49,30 +49,35 @@ def invite_missing(store: Store, caller: Caller, campaign: Campaign) -> Queued:
     require_mail(store.settings)
     with store.writing() as write:
         values: dict[str, Any] = {"delivery": "queued", "next_attempt_at": write.now}
-        values["expires_at"] = expiry(write)
+        values |= {"expires_at": expiry(write), "renewed_at": write.now}
         if campaign.remind:
-            active = Invitation.employee_uid.in_(select(Employee.uid).where(_is_active(write.now)))
-            again = update(Invitation).where(_is_emailed(write.now), active)
+            theirs = Invitation.employee_uid.in_(select(Employee.uid).where(_is_asked(write.now)))
+            again = update(Invitation).where(_is_emailed(write.now), theirs)
             again = again.values(**values, failures=0, last_error=None)
-            done = write.db.connection().execute(again)
+            count = len(write.db.scalars(again.returning(Invitation.uid)).all())
         else:
-            values["created_at"] = write.now
+            # A link whose email failed gives way to the new one.
+            to_invite = select(Employee.uid).where(_is_to_invite(write.now))
+            failed = update(Invitation).filter_by(delivery="failed", closed_as=None)
+            failed = failed.where(Invitation.employee_uid.in_(to_invite))
+            write.db.execute(failed.values(closed_as="revoked"))
+            values |= {"created_at": write.now, "shown_to": {}}
             uid = literal(new_uid()[:12]).concat(func.substr(Employee.uid, 1, 20))
             same = (literal(v, Invitation.__table__.c[name].type) for name, v in values.items())
             rows = select(uid, Employee.uid, *same).where(_is_to_invite(write.now))
             new = insert(Invitation).from_select(["uid", "employee_uid", *values], rows)
-            done = write.db.connection().execute(new.execution_options(preserve_rowcount=True))
-        if done.rowcount:
+            count = len(write.db.connection().scalars(new.returning(Invitation.uid)).all())
+        if count:
             what = "reminders_queued" if campaign.remind else "invitations_queued"
-            record_change(write, caller, what, count=done.rowcount)
-    return Queued(queued=done.rowcount)
+            record_change(write, caller, what, count=count)
+    return Queued(queued=count)
 
 
 def progress(store: Store) -> Progress:
     now = store.now()
     people = select(func.count(Employee.uid))
     emails = select(Invitation.delivery, func.count()).join(Employee)
-    emails = emails.where(_is_emailed(now), _is_active(now)).group_by(Invitation.delivery)
+    emails = emails.where(_is_emailed(now), _is_asked(now)).group_by(Invitation.delivery)
     with store.database.reading() as db:
         counts = dict(db.execute(emails).all())
         return Progress(
@@ -108,6 +113,11 @@ def _is_active(now: datetime) -> ColumnElement[bool]:
     return and_(~Employee.suspended, is_current)
 
 
+def _is_asked(now: datetime) -> ColumnElement[bool]:
+    """Someone without a face who has been given a badge and a PIN needs no reminder."""
+    return and_(_is_active(now), or_(MISSING, Employee.consented_at.is_not(None)))
+
+
 def _is_missing(now: datetime) -> ColumnElement[bool]:
     return and_(MISSING, ~Employee.is_visitor, _is_active(now))
 
@@ -120,5 +130,7 @@ def _is_to_invite(now: datetime) -> ColumnElement[bool]:
         Employee.declined_at.is_(None),
         Employee.withdrawn_at.is_(None),
         Employee.uid.not_in(select(Submission.employee_uid)),
-        Employee.uid.not_in(select(Invitation.employee_uid).where(_is_emailed(now))),
+        Employee.uid.not_in(
+            select(Invitation.employee_uid).where(_is_emailed(now), Invitation.delivery != "failed")
+        ),
     )

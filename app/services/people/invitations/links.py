@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.crypto import Cipher
 from app.db.tables.base import new_uid
+from app.db.tables.column_types import is_unreadable
 from app.db.tables.invitations import Invitation
 from app.db.tables.people import Employee
 from app.policy.roles import Caller
@@ -24,6 +25,7 @@ from app.services.storage.store import Store, Write
 from app.settings import Settings
 
 _UID_LENGTH = 32
+_CLOCK_MARGIN = timedelta(minutes=5)
 
 
 class NewInvitation(Input):
@@ -45,7 +47,12 @@ class IssuedInvitation(InvitationInfo):
 
 
 def is_open(now: datetime) -> ColumnElement[bool]:
-    return and_(Invitation.closed_as.is_(None), Invitation.expires_at > now)
+    return and_(Invitation.closed_as.is_(None), Invitation.expires_at > now, ~is_from_future(now))
+
+
+def is_from_future(now: datetime) -> ColumnElement[bool]:
+    """Made while the clock was ahead, so it would outlast its days."""
+    return Invitation.renewed_at > now + _CLOCK_MARGIN
 
 
 def token_of(secret: Cipher, uid: str) -> str:
@@ -68,6 +75,14 @@ def invited_by(db: Session, secret: Cipher, token: str, now: datetime) -> Employ
             return who
     detail = "This link has been used, has expired or was withdrawn. Ask its sender for a new one."
     raise NotFound("link_not_found", detail)
+
+
+def shown_to(db: Session, who: Employee, token: str) -> dict[str, str] | None:
+    """Who else could have used this link: they were shown it, or chose where it was emailed."""
+    link = db.get_one(Invitation, token[:_UID_LENGTH])
+    if link.shown_to is None or is_unreadable(link.shown_to) or is_unreadable(who.email_set_by):
+        return None
+    return (who.email_set_by or {} if link.delivery else {}) | link.shown_to
 
 
 def may_be_invited(db: Session, who: Employee, now: datetime) -> bool:
@@ -96,9 +111,11 @@ def add_invitation(write: Write, caller: Caller, who: Employee, *, send: bool) -
     emailed = select(Invitation).filter_by(employee_uid=who.uid)
     emailed = emailed.where(is_open(write.now), Invitation.delivery.is_not(None))
     if not (send and (invitation := write.db.scalar(emailed))):
-        invitation = Invitation(uid=new_uid(), employee_uid=who.uid, created_at=write.now)
+        invitation = Invitation(
+            uid=new_uid(), employee_uid=who.uid, created_at=write.now, shown_to={}
+        )
         write.db.add(invitation)
-    invitation.expires_at = expiry(write)
+    invitation.expires_at, invitation.renewed_at = expiry(write), write.now
     if send:
         invitation.delivery, invitation.next_attempt_at = "queued", write.now
         invitation.failures, invitation.last_error = 0, None
@@ -115,12 +132,23 @@ def invite(
         if wanted.send:
             require_mail(store.settings)
         invitation = add_invitation(write, caller, who, send=wanted.send)
+        if invitation.shown_to is not None:
+            invitation.shown_to = invitation.shown_to | {caller.id: caller.role}
     url = url_of(store.secret, store.settings.public_url or origin, invitation.uid)
     return IssuedInvitation(**dict(info_of(invitation, write.now)), url=url)
 
 
+def email_link(store: Store, caller: Caller, employee_id: str) -> None:
+    """Unlike `invite`, this does not show the link to the caller."""
+    with store.writing() as write:
+        who = find_employee(write.db, employee_id)
+        require_mail(store.settings)
+        add_invitation(write, caller, who, send=True)
+
+
 def info_of(invitation: Invitation, now: datetime) -> InvitationInfo:
-    state = invitation.closed_as or ("open" if invitation.expires_at > now else "expired")
+    is_running = (invitation.renewed_at or now) - _CLOCK_MARGIN <= now < invitation.expires_at
+    state = invitation.closed_as or ("open" if is_running else "expired")
     stored = {name: getattr(invitation, name, None) for name in InvitationInfo.model_fields}
     if state != "open" and invitation.delivery == "queued":
         stored["delivery"] = None  # it will never be sent

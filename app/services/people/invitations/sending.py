@@ -12,11 +12,12 @@ from app.db.tables.invitations import Invitation
 from app.db.tables.people import Employee
 from app.notify import mail
 from app.notify.messages import Undelivered
-from app.services.people.invitations.links import may_be_invited, url_of
+from app.services.people.invitations.links import info_of, may_be_invited, url_of
 from app.services.storage.store import Store
 
 _BATCH, _BATCH_SECONDS = 50, 10
-_LEASE = timedelta(seconds=60)  # outlasts a batch, and expires if its replica dies
+_LEASE = timedelta(seconds=60)  # renewed while a batch is sent, so it ends if its replica dies
+_PATIENCE_AT_STOP = 5  # seconds
 _LONGEST_WAIT = timedelta(minutes=10)
 _REST = 6  # it rests this many times as long as it computes, to leave the interpreter to the doors
 _SUBJECTS = {
@@ -64,14 +65,14 @@ class Sender:
         store, now, at = self._store, self._store.now(), Invitation.next_attempt_at
         # A time too far ahead was set by a clock that has since gone back.
         is_due = (Invitation.delivery == "queued") & or_(at <= now, at > now + 2 * _LONGEST_WAIT)
-        due = select(Invitation, Employee).join(Employee).where(is_due).limit(_BATCH)
+        due = select(Invitation, Employee).join(Employee).where(is_due).order_by(at).limit(_BATCH)
         with store.database.reading() as db:
             if not (rows := db.execute(due).all()):
                 return None
             letters = {
                 one.uid: self._letter(one, who)
                 for one, who in rows
-                if one.closed_as is None and one.expires_at > now and who.email
+                if info_of(one, now).state == "open" and who.email
                 if may_be_invited(db, who, now)
             }
         ours = update(Invitation).where(is_due)
@@ -98,6 +99,24 @@ class Sender:
     def _send(self, letters: list[_Letter]) -> None:
         sent: list[str] = []
         faults: dict[_Letter, Exception] = {}
+        # In a thread of its own, as a slow mail server must not outlast the lease or delay a stop.
+        delivery = threading.Thread(target=self._deliver, args=(letters, sent, faults), daemon=True)
+        delivery.start()
+        renewed = time.monotonic()
+        while delivery.is_alive() and not self._stop.is_set():
+            delivery.join(0.2)
+            if time.monotonic() - renewed > _LEASE.total_seconds() / 3:
+                renewed = time.monotonic()
+                with self._store.writing() as write:
+                    ours = update(Invitation).where(Invitation.uid.in_(one.uid for one in letters))
+                    write.db.execute(ours.values(next_attempt_at=write.now + _LEASE))
+        delivery.join(_PATIENCE_AT_STOP)
+        left = [one.uid for one in letters if one.uid not in sent and one not in faults]
+        self._record(list(sent), dict(faults), left)
+
+    def _deliver(
+        self, letters: list[_Letter], sent: list[str], faults: dict[_Letter, Exception]
+    ) -> None:
         waiting, deadline = list(letters), time.monotonic() + _BATCH_SECONDS
         try:
             with mail.connected(self._store.settings) as server:
@@ -115,8 +134,7 @@ class Sender:
             self._outages = 0
         except Undelivered as outage:
             self._outages = 1 if sent else self._outages + 1
-            faults, waiting = faults | dict.fromkeys(waiting, outage), []
-        self._record(sent, faults, [letter.uid for letter in waiting])
+            faults.update(dict.fromkeys(waiting, outage))
 
     def _record(self, sent: list[str], faults: dict[_Letter, Exception], left: list[str]) -> None:
         alike = defaultdict(list)

@@ -31,13 +31,16 @@ def test_what_an_admin_issued_ends_with_their_rights(empty, removal):
     link, code = re.search(r"/console/welcome/[\w-]+", invitation)[0], pairing_code()
     keys = (own, child.json()["key"], kiosk, taken_over, door_key)
     assert all(map(works, keys))
-    assert "rotate them first: K, C, Kiosk." in admin.http.get("/console/settings/accounts").text
+    assert (
+        "rotate them first: K, C. These work for 30"
+        in admin.http.get("/console/settings/accounts").text
+    )
 
     if removal == "deleted":
         admin.http.delete("/console/settings/accounts/ann", headers=admin.headers)
     else:
         admin.save("/console/settings/accounts/ann", role="auditor")
-    assert list(map(works, keys)) == [False, False, False, True, True]
+    assert list(map(works, keys)) == [False, False, True, True, True]
     assert "This code is wrong" in Visitor(empty).post("/kiosk/pair", code=code).text
     assert Visitor(empty).http.get(link).status_code == 404
 

@@ -141,7 +141,10 @@ def test_losing_the_group_ends_the_sign_ins_and_keys_but_stops_no_door(site, pro
     assert roles(site) == {"ann@example.com": "auditor"}
     assert site.http.get("/v1/keys").status_code == 401
     assert site.as_door("front", "heartbeat").is_success
-    provider.claims = {"groups": None}
+    provider.claims = {"groups": None}  # a refreshed token need not list them
+    later()
+    assert ann.is_signed_in and roles(site) == {"ann@example.com": "auditor"}
+    provider.claims = {"groups": []}
     later()
     assert not ann.is_signed_in and roles(site) == {}
 

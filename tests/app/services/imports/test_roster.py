@@ -58,7 +58,7 @@ def test_a_roster_as_people_save_it_reads_as_the_clean_one(name):
     [
         ("a,A,1,01/02/2027", "day or month first"),
         ("a,A,1,March 2027", "whole date"),
-        ("a,A,1,46477", "whole date"),
+        ("a,A,1,2027", "whole date"),
         ("a,A,1.23E+11,", "as text"),
         ("a,Last, First,1,2027-01-01", "line up"),
         ('a,"A,1,\nb,B,2,', "line up"),

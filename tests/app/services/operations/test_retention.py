@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from app.db.tables.audit import KeptFrame
+from app.db.tables.audit import Event, KeptFrame
 from app.db.tables.people import Employee
 from app.policy.roles import HOST
 from app.services.audit.chain import record_change
@@ -37,7 +37,8 @@ def _has_face(site):
 def test_after_a_leap_nothing_is_deleted_until_an_admin_confirms(office, wait):
     office.ok("PATCH", "settings", frame_days=30)
     office.knock(frame())
-    events = len(office.items("events", kind="all"))
+    office.items("events")  # which is itself an event
+    events = office.count(Event)
     assert problem(office.http.post("/v1/retention/confirm")) == (409, "nothing_held")
     wait(office, days=FOUR_YEARS)
     for _ in range(2):
@@ -45,13 +46,14 @@ def test_after_a_leap_nothing_is_deleted_until_an_admin_confirms(office, wait):
         forget_expired(office.store)
     assert _held(office) == {"reason": "clock_leap", "faces": 1, "events": events, "frames": 1}
     assert _has_face(office) and office.count(KeptFrame) == 1
-    reasons = [one["reason"] for one in office.items("events", kind="all")]
-    assert (reasons[0], len(reasons)) == ("purge_held", events + 1)
+    assert office.count(Event) == events + 1 and office.items(
+        "events", kind="all", reason="purge_held"
+    )
     assert any("waits for an admin" in one.text for one in diagnose(office.store.settings))
     admin = Visitor.signed_in(office)
     assert "clock has leapt" in admin.http.get("/console/").text
 
-    admin.save("/console/settings/retention/confirm")
+    admin.save("/console/settings/retention/confirm", faces="1", events=str(events), frames="1")
     assert (_held(office), _has_face(office), office.count(KeptFrame)) == (None, False, 0)
     assert office.items("events") == []
     assert verify(office.store, office.store.settings.checkpoints).fault is None

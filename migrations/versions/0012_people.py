@@ -1,7 +1,0 @@
-"""The next schema."""
-
-revision, down_revision = "0012", "0011"
-
-
-def upgrade() -> None:
-    pass
