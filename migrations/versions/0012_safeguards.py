@@ -5,7 +5,7 @@ from alembic import op
 
 revision, down_revision = "0012", "0011"
 
-_NULLABLE = {
+_NULLABLE: dict[str, dict[str, type]] = {
     "employees": {
         "added_by": sa.String,
         "email_set_by": sa.JSON,
