@@ -79,11 +79,22 @@ def _assert_learned(curves):
         assert min(losses[1:]) < 0.95 * losses[0], losses
 
 
-@pytest.mark.parametrize("method", [Method.MLE, Method.BBB, Method.IVON])
-def test_training_lowers_the_held_out_triplet_loss(run_small, method):
-    # The Bayesian methods get no point weights here, so the gain is their posterior's own.
-    posterior = {"learn": "none", "posterior": Form.WEIGHTS, "rate": 0.08}
-    _assert_learned(run_small(method=method, **{} if method is Method.MLE else posterior)[1])
+def test_training_lowers_the_held_out_triplet_loss(run_small):
+    _assert_learned(run_small(method=Method.MLE)[1])
+
+
+@pytest.mark.parametrize("method", [Method.BBB, Method.IVON])
+def test_a_posterior_learns_without_any_point_weights(run, small, few, method):
+    options = {
+        "learn": "none",
+        "posterior": Form.WEIGHTS,
+        "rate": 0.1,
+        "epochs": 12,
+        "temperature": 1e-5,
+    }
+    model, curves = run(small, few, method=method, **options)
+    _assert_learned(curves)
+    assert model.weights.draws["change:head.weight"].shape == (8, 64, 64)
 
 
 def test_an_ensemble_serves_the_networks_that_its_members_learned(run_small, people):
