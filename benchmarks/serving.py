@@ -71,7 +71,7 @@ class Building:
                 engine, rng.multivariate_normal(real.mean(0), np.cov(real.T), size - enrolled)
             )
             # `log` does all the work of liveness, and lets these photos reach a grant.
-            liveness = LivenessMode.LOG if engine.liveness else LivenessMode.OFF
+            liveness = LivenessMode.LOG if engine.texture else LivenessMode.OFF
             door = NewDoor(id="d", name="Door", liveness=liveness, lockout=False)
             return cls(folder, create_door(store, HOST, door).key)
 

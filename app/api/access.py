@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.api.callers import ThisDoor
 from app.policy.outcomes import Decision
-from app.policy.visits import VisitState
+from app.policy.visits.state import VisitState
 from app.services.access import decisions
 from app.services.audit.events import Person
 from app.services.core.fields import Input, parse_fields
@@ -39,16 +39,21 @@ _EXAMPLE = {
 class Reply(BaseModel, json_schema_extra={"examples": [_EXAMPLE]}):
     decision: Decision
     reason: str
-    event_id: str | None = Field(description="Null only in a visit, where it is no verdict.")
+    event_id: str | None = Field(description="Null for a reply that is not logged.")
     employee: Person | None
     probability: float | None
     uncertainty: Uncertainty | None
     visit: VisitState | None = Field(
         None, description="Only in a visit.", exclude_if=lambda state: state is None
     )
+    frame_interval: float | None = Field(
+        None,
+        description="Only in a visit: the seconds from this frame to the next.",
+        exclude_if=lambda seconds: seconds is None,
+    )
 
     @classmethod
-    def of(cls, answer: decisions.Answer) -> Self:
+    def of(cls, answer: decisions.DoorReply) -> Self:
         who = answer.employee
         belief = answer.belief if who else answer.belief and _coarse(answer.belief)
         return cls(
@@ -59,6 +64,7 @@ class Reply(BaseModel, json_schema_extra={"examples": [_EXAMPLE]}):
             probability=belief.probability if belief else None,
             uncertainty=belief.uncertainty if belief else None,
             visit=answer.visit,
+            frame_interval=answer.frame_interval,
         )
 
 
@@ -70,7 +76,7 @@ def _coarse(belief: Belief) -> Belief:
     return Belief(probability, Uncertainty((low, high), epistemic, aleatoric, exact.samples))
 
 
-def _reply(answer: decisions.Answer, response: Response, strict: bool) -> Reply:
+def _reply(answer: decisions.DoorReply, response: Response, strict: bool) -> Reply:
     if strict and answer.outcome.decision is not Decision.GRANT:
         response.status_code = 403
     return Reply.of(answer)
@@ -118,6 +124,6 @@ def answer_challenge(
     """Complete a challenge with a badge or a PIN: once, within 20 seconds."""
     # Refuse unknown parameters: with `strict` misspelt, a relay would take a denial for a grant.
     parse_fields({k: v for k, v in request.query_params.items() if k != "strict"}, Input)
-    attempt = body.attempt(idempotency_key)
-    answer = decisions.answer_challenge(engine, caller, door_id, event_id, attempt)
+    attempt = body.attempt(event_id, idempotency_key)
+    answer = decisions.request_access(engine, caller, door_id, attempt)
     return _reply(answer, response, strict)

@@ -8,7 +8,7 @@ from app.api.callers import Admin, Auditor
 from app.api.lists import Cursor, Limit, Listing
 from app.services.access import dry_run, reports
 from app.services.access.calibration import DoorCalibration, calibration_report
-from app.services.doors import alarms, cameras, doors, lockdown, remote_unlock
+from app.services.doors import alarms, doors, lockdown, remote_unlock
 from app.web.bodies import Json, NoInput, Route
 from app.web.csv_exports import door_rights_csv, person_rights_csv
 from app.web.dependencies import TheEngine, TheStore
@@ -48,12 +48,6 @@ def change_door(
 def delete_door(store: TheStore, caller: Admin, door_id: str) -> None:
     """Its keys stop working. Its events stay."""
     doors.delete_door(store, caller, door_id)
-
-
-@router.delete("/doors/{door_id}/camera", status_code=204)
-def reset_camera(store: TheStore, caller: Admin, door_id: str) -> None:
-    """Its camera has changed: forget its liveness threshold and its scene, and learn them again."""
-    cameras.reset_camera(store, caller, door_id)
 
 
 @router.get("/doors/{door_id}/check")

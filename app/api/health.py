@@ -32,7 +32,7 @@ async def alive() -> dict[str, str]:
 def ready(engine: TheEngine) -> Readiness:
     """200 once the model is warm, and while the database takes writes and is not damaged."""
     require_ready(engine.store)
-    recogniser, liveness = engine.refresh().recogniser, bool(engine.liveness)
+    recogniser, liveness = engine.refresh().recogniser, bool(engine.face_mesh)
     return Readiness(model=recogniser.model.id, device=recogniser.device, liveness=liveness)
 
 

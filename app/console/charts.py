@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from app.policy.liveness.threshold import log_odds
 from app.policy.schedules import DAYS, Day, Period
 
 _DAY = 24 * 60
@@ -32,20 +31,6 @@ class Axis:
     def __call__(self, value: float) -> float:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(self.start + share * (self.end - self.start), 1)
-
-
-@dataclass(frozen=True)
-class OddsAxis:
-    """Probabilities, spaced by their log-odds so that 99% and 99.99% lie apart."""
-
-    start: float
-    end: float
-    ticks = (0.0001, 0.01, 0.5, 0.99, 0.9999)
-
-    def __call__(self, probability: float) -> float:
-        low, *_, high = self.ticks
-        axis = Axis([log_odds([low]), log_odds([high])], self.start, self.end)
-        return axis(log_odds([min(max(probability, low), high)]))
 
 
 def open_minutes(periods: Sequence[Period]) -> dict[Day, list[tuple[int, int]]]:

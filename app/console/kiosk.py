@@ -11,10 +11,10 @@ from app.console.rendering import go, render
 from app.console.routes.sign_in import end_sign_in
 from app.policy.outcomes import Decision
 from app.policy.roles import Caller, Role
-from app.policy.visits import VisitState
+from app.policy.visits.state import VisitState
 from app.services.access import decisions
 from app.services.auth import keys
-from app.services.core.errors import Unauthenticated
+from app.services.core.errors import Invalid, Unauthenticated
 from app.services.core.fields import Input
 from app.services.doors import doors, kiosks
 from app.services.people import coaching
@@ -38,8 +38,13 @@ _HINTS = {
     "liveness_doubtful": "Move into even light, and look at the camera",
     "flat_motion": "That looked like a picture. Step back, and try again",
     "spoof": "That looked like a picture. Step back, and try again",
-    "liveness_unavailable": "This door cannot check faces. Please ask at reception",
+    "liveness_unavailable": "This door cannot check faces. Show your badge",
+    "not_confirmed": "Could not confirm you. Show your badge",
     "no_match": "Step back and try again, or ask at reception",
+}
+_PROMPTS = {
+    "blink_required": ("Blink", "In dark glasses, open and close your mouth"),
+    "held_open": ("The door is open", ""),
 }
 _USUAL = {
     Decision.GRANT: ("Welcome", ""),
@@ -57,19 +62,24 @@ class Screen:
     hint: str
     event_id: str | None
     visit: VisitState | None
+    frame_interval: float | None
 
 
 class _Heartbeat(Input):
     has_camera: bool
 
 
-def _screen(answer: decisions.Answer) -> Screen:
+def _screen(answer: decisions.DoorReply) -> Screen:
     decision, reason = answer.outcome
-    title, hint = ("Enter your PIN", "") if reason == "pin_required" else _USUAL[decision]
+    title, hint = _PROMPTS.get(reason, _USUAL[decision])
+    if decision is Decision.CHALLENGE and answer.has_badge:
+        title, hint = "Enter your PIN", ""
     hint = answer.employee.name if answer.employee else _HINTS.get(reason, hint)
-    if decision is Decision.RETRY and answer.visit in (VisitState.WAITING, VisitState.ENDED):
+    is_nobody_there = answer.visit in (VisitState.WAITING, VisitState.ENDED)
+    if decision is Decision.RETRY and is_nobody_there and reason != "held_open":
         title, hint = hint if reason in ("too_far", "not_facing") else "", ""  # no title: idle
-    return Screen(decision, reason, title, hint, answer.event_id, answer.visit)
+    about_visit = (answer.event_id, answer.visit, answer.frame_interval)
+    return Screen(decision, reason, title, hint, *about_visit)
 
 
 def _paired(request: Request, store: TheStore, _: OwnPage) -> Caller:
@@ -113,8 +123,8 @@ def pair(request: Request, store: TheStore, _: Guess, sent: Sent) -> Response:
 def attempt(
     engine: TheEngine, kiosk: _Kiosk, shown: Annotated[decisions.Attempt, Depends(_read_attempt)]
 ) -> Screen:
-    if not shown.visit:  # a page from before visits, which reloads itself at this answer
-        raise Unauthenticated("outdated_page", "Reload this page.")
+    if not shown.visit:
+        raise Invalid("invalid_field", "a kiosk's frames belong to a visit.", field="visit")
     sent = replace(shown, forward=True, near=kiosks.least_face(engine.store, kiosk))
     return _screen(decisions.request_access(engine, kiosk, str(kiosk.door_id), sent))
 
@@ -128,8 +138,8 @@ def heartbeat(store: TheStore, kiosk: _Kiosk, state: Form[_Heartbeat]) -> None:
 def answer_challenge(
     engine: TheEngine, kiosk: _Kiosk, event_id: str, answer: Form[attempts.ChallengeAnswer]
 ) -> Screen:
-    sent = replace(answer.attempt(None), forward=True)
-    return _screen(decisions.answer_challenge(engine, kiosk, str(kiosk.door_id), event_id, sent))
+    sent = replace(answer.attempt(event_id, None), forward=True)
+    return _screen(decisions.request_access(engine, kiosk, str(kiosk.door_id), sent))
 
 
 def _with_key(request: Request, response: Response, key: str) -> Response:

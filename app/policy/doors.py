@@ -11,6 +11,7 @@ class Mode(StrEnum):
 class LivenessMode(StrEnum):
     OFF = "off"
     LOG = "log"
+    TEXTURE_ONLY = "texture_only"  # for a camera that sends single frames
     ENFORCE = "enforce"
 
 

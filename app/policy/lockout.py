@@ -10,8 +10,10 @@ from app.policy.outcomes import Outcome
 DELAY_AFTER, DELAY = 5, timedelta(seconds=30)
 LOCK_FACE_AFTER = 50
 LOCK_PIN_AFTER = 100
-FAILURES = (outcomes.BADGE_MISMATCH, outcomes.INCONCLUSIVE, outcomes.SPOOF, outcomes.WRONG_PIN)
-
+FAILURES = (
+    *(outcomes.BADGE_MISMATCH, outcomes.NOT_CONFIRMED, outcomes.INCONCLUSIVE),
+    *(outcomes.SPOOF, outcomes.WRONG_PIN),
+)
 # A near match is a try too, until its badge or PIN shows that it was no stranger.
 STRANGERS_TRIES = (outcomes.NO_MATCH, outcomes.SPOOF, outcomes.UNCERTAIN, outcomes.INCONCLUSIVE)
 RUN_OF_STRANGERS, RUN_WINDOW = 10, timedelta(minutes=5)

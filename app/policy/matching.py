@@ -34,8 +34,10 @@ def face_threshold(impostors: ImpostorDistribution, false_accept_rate: float, pe
     return impostors.threshold(rate_per_comparison(false_accept_rate, people))
 
 
-def shows_one_person(frames: Floats, scorer: Scorer, impostors: ImpostorDistribution) -> bool:
-    return len(frames) == 1 or weakest_split(frames, scorer)[0] >= impostors.threshold(_MIXED_RATE)
+def shows_one_person(
+    frames: Floats, scorer: Scorer, impostors: ImpostorDistribution, rate: float = _MIXED_RATE
+) -> bool:
+    return len(frames) == 1 or weakest_split(frames, scorer)[0] >= impostors.threshold(rate)
 
 
 def identify(

@@ -98,7 +98,9 @@ class ChallengeAnswer(Input):
     badge: OptionalBadge = Field(None, examples=["40112"])
     pin: Pin = Field(None, examples=[None])
 
-    def attempt(self, idempotency_key: str | None) -> decisions.Attempt:
+    def attempt(self, event_id: str, idempotency_key: str | None) -> decisions.Attempt:
         if not (self.badge or self.pin):
             raise Invalid("invalid_field", "send a badge or a PIN.", field="badge")
-        return decisions.Attempt(badge=self.badge, pin=self.pin, idempotency_key=idempotency_key)
+        return decisions.Attempt(
+            badge=self.badge, pin=self.pin, idempotency_key=idempotency_key, challenge_id=event_id
+        )

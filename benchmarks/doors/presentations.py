@@ -1,111 +1,216 @@
-"""Visits of five frames from NUAA: live people, prints, and pictures that fill the frame."""
+"""Simulated attacks: a picture in front of the camera, ten frames a second.
 
-import io
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+A trick changes the picture or the light on it, as an attacker might to fake a blink.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
+import cv2
 import numpy as np
-from PIL import Image, ImageFilter
 
+from ml.types import Floats
 from ml.vision.damage import Rng
-from ml.vision.decode import decode
-from ml.vision.detect import Detector
-from ml.vision.faces import find_face
 
-FRAMES = 5
+FRAMES = 50
 _SIZE = (640, 480)
-Film = Callable[[list[Image.Image], Detector, Rng], list[Image.Image]]
+_Y, _X = np.indices(_SIZE[::-1], np.float32)
 
 
 @dataclass(frozen=True)
-class Clip:
-    person: int
-    session: int  # each of the three has its own room and light
-    paths: list[Path]
+class Picture:
+    """A photo that fills the frame, from 0 to 1, and its five landmarks."""
 
-    def frames(self, film: Film | None, detector: Detector) -> list[Image.Image]:
-        photos = [decode(path.read_bytes()) for path in self.paths]
-        rng = np.random.default_rng(zlib.crc32(self.paths[0].name.encode()))
-        return film(photos, detector, rng) if film else photos
+    pixels: Floats
+    landmarks: Floats
 
+    @classmethod
+    def of(cls, photo: np.ndarray, landmarks: Floats, eye_distance: float) -> "Picture":
+        to_frame = placing(landmarks, eye_distance)
+        return cls(placed(photo, to_frame), landmarks @ to_frame[:, :2].T + to_frame[:, 2])
 
-def clips(folder: Path) -> Iterator[Clip]:
-    """`folder` is ClientRaw or ImposterRaw. A clip's frames follow one another in a recording."""
-    recordings = defaultdict(list)
-    for path in folder.glob("*/*.jpg"):
-        recording, _, number = path.stem.rpartition("_")
-        recordings[recording].append((int(number), path))
-    for name, numbered in sorted(recordings.items()):
-        paths = [path for _, path in sorted(numbered)]
-        for start in range(0, len(paths) - FRAMES + 1, FRAMES):
-            yield Clip(int(name[:4]), int(name[-2:]), paths[start : start + FRAMES])
+    @cached_property
+    def unit(self) -> float:
+        return float(np.linalg.norm(self.landmarks[1] - self.landmarks[0]))
 
+    @cached_property
+    def skin(self) -> Floats:
+        x, y = (self.landmarks[0] + (0, 0.5 * self.unit)).astype(int)
+        return self.pixels[y - 3 : y + 4, x - 3 : x + 4].mean(axis=(0, 1))
 
-def without_edges(photos: list[Image.Image], detector: Detector, rng: Rng) -> list[Image.Image]:
-    """Only the inside of a print, as if it were held to the lens."""
-    frames = []
-    for photo in photos:
-        face = find_face(detector, photo).detection
-        centre = face.centre + rng.normal(0, 0.02 * face.size, 2)
-        half = face.size * np.array([0.68, 0.72])
-        box = (*np.maximum(centre - half, 0), *np.minimum(centre + half, photo.size))
-        inside = photo.crop(tuple(map(round, box)))  # type: ignore[arg-type]
-        frames.append(inside.resize((480 * inside.width // inside.height, 480)))
-    return frames
+    def target(self, rng: Rng) -> Floats:
+        """The two eyes or, less often, the mouth's corners."""
+        return self.landmarks[:2] if rng.random() < 0.7 else self.landmarks[3:]
 
 
-def on_a_stand(photos: list[Image.Image], detector: Detector, rng: Rng) -> list[Image.Image]:
-    return on_a_screen(photos, detector, rng, shake=0)
+def placing(landmarks: Floats, eye_distance: float) -> Floats:
+    scale = eye_distance / np.linalg.norm(landmarks[1] - landmarks[0])
+    return np.c_[scale * np.eye(2), np.array(_SIZE) / 2 - scale * landmarks[2]]
 
 
-def on_a_screen(
-    photos: list[Image.Image], _detector: Detector, rng: Rng, shake: float = 0.006
-) -> list[Image.Image]:
-    """The first photo on a hand-held screen, with its pixel grid, glare and weaker contrast."""
-    zoom, pitch, turn = rng.uniform(1.1, 1.4), rng.uniform(2.2, 5), rng.uniform(0, 0.3)
+def placed(photo: np.ndarray, to_frame: Floats) -> Floats:
+    fit = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
+    return cv2.warpAffine(photo, to_frame, _SIZE, **fit).astype(np.float32) / 255
+
+
+Trick = Callable[[Picture, Rng], Iterator[Floats]]
+
+
+def _pulses(rng: Rng) -> Iterator[float]:
+    """From 0 to 1 and back, about as quickly and as often as a person could blink."""
+    shapes = ([1], [1, 1], [0.5, 1, 0.5], [0.3, 0.7, 1, 1, 0.6], [0.6, 1, 1, 1])
+    while True:
+        yield from [0] * rng.integers(2, 6)
+        yield from shapes[rng.integers(len(shapes))]
+
+
+def _capsule(start: Floats, end: Floats, radius: float, softness: float) -> Floats:
+    mask = np.zeros(_SIZE[::-1], np.float32)
+    cv2.line(mask, start.astype(int).tolist(), end.astype(int).tolist(), 1, round(2 * radius))
+    return cv2.blur(mask, (round(softness) + 1,) * 2)[..., None]
+
+
+def _passing(picture: Picture, rng: Rng, softness: float) -> Iterator[Floats]:
+    """One finger across both eyes, a fingertip on each, or one that sweeps over the face."""
+    unit, (left, right), way = picture.unit, picture.target(rng), rng.integers(3)
+    radius, along = rng.uniform(0.08, 0.22) * unit, right - left
+    down = np.array([rng.uniform(-0.3, 0.3), rng.choice([-1, 1])]) * unit
+    is_sliding = rng.random() < 0.5
+    for number, pulse in enumerate(_pulses(rng)):
+        away = (1 - pulse) * down * (1.5 if is_sliding else 10)
+        if way == 0:
+            yield _capsule(left - 0.3 * along + away, right + 4 * along + away, radius, softness)
+        elif way == 1:
+            tips = (eye + away for eye in (left, right))
+            yield sum(_capsule(tip, tip + 5 * down, 1.2 * radius, softness) for tip in tips)
+        else:
+            tip = left + along * (0.5 + 1.5 * np.sin(number / 2)) - 0.3 * down
+            yield _capsule(tip, tip + 5 * down, radius, softness)
+
+
+def untouched(picture: Picture, _: Rng) -> Iterator[Floats]:
+    while True:
+        yield picture.pixels
+
+
+def finger(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    colour = (picture.skin * rng.uniform(0.8, 1.15)).astype(np.float32)
+    for cover in _passing(picture, rng, rng.uniform(1, 8)):
+        yield picture.pixels + cover.clip(0, 1) * (colour - picture.pixels)
+
+
+def shadow(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    depth = rng.uniform(0.3, 0.9)
+    for cover in _passing(picture, rng, rng.uniform(3, 25)):
+        yield picture.pixels * (1 - depth * cover.clip(0, 1))
+
+
+def flicker(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    depth, band = rng.uniform(0.2, 0.6), rng.uniform(0.5, 6) * picture.unit
+    while True:
+        wave = np.sin(2 * np.pi * (_Y[:, :1, None] / band + rng.random()))
+        yield picture.pixels * (rng.uniform(0.6, 1.3) * (1 + depth * wave))
+
+
+def glare(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    """A lamp's reflection over both eyes, or a small one on each."""
+    target, is_pair, strength = picture.target(rng), rng.random() < 0.5, rng.uniform(0.3, 1)
+    spots = target if is_pair else target.mean(axis=0, keepdims=True)
+    width = picture.unit * (rng.uniform(0.15, 0.35) if is_pair else rng.uniform(0.6, 1.5))
+    light = sum(np.exp(-((_X - x) ** 2 + (_Y - y) ** 2) / width**2) for x, y in spots.tolist())
+    for pulse in _pulses(rng):
+        yield picture.pixels + np.float32(strength * pulse) * light[..., None].astype(np.float32)
+
+
+def blur(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    reach = picture.unit * rng.uniform(0.08, 0.35) * np.array([(1, 1), (0, 1), (1, 0)])
+    size = reach[rng.integers(3)]
+    for pulse in _pulses(rng):
+        yield cv2.blur(picture.pixels, (pulse * size + 1).astype(int).tolist())
+
+
+def noise(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    level, grain = rng.uniform(0.04, 0.15), int(rng.choice([1, 2, 4]))
+    for pulse in _pulses(rng):
+        specks = rng.standard_normal((_SIZE[1] // grain, _SIZE[0] // grain), np.float32)
+        yield picture.pixels + level * (0.4 + pulse) * cv2.resize(specks, _SIZE)[..., None]
+
+
+def compression(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    shrink = int(rng.choice([1, 2, 3]))
+    small = cv2.resize(_levels(picture.pixels), None, fx=1 / shrink, fy=1 / shrink)
+    for pulse in _pulses(rng):
+        quality = int(rng.integers(3, 15) if pulse else rng.integers(20, 90))
+        coded = cv2.imdecode(np.frombuffer(jpeg(small, quality), np.uint8), cv2.IMREAD_COLOR_RGB)
+        yield cv2.resize(np.asarray(coded), _SIZE).astype(np.float32) / 255
+
+
+def bent(picture: Picture, rng: Rng) -> Iterator[Floats]:
+    """Curved either way, or creased along the eyes or the mouth so that they seem to narrow."""
+    x, y = picture.target(rng).mean(axis=0).tolist()
+    width, depth = picture.unit * rng.uniform(0.15, 1.2), rng.uniform(0.3, 1.2)
+    across, down = (width * np.tanh((cells - at) / width) for cells, at in ((_X, x), (_Y, y)))
+    sideways = rng.uniform(-0.3, 0.3)
+    for pulse in _pulses(rng):
+        maps = (_X + pulse * sideways * across, _Y + pulse * depth * down)
+        yield cv2.remap(picture.pixels, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+TRICKS: tuple[Trick, ...] = (finger, shadow, flicker, glare, blur, noise, compression, bent)
+
+
+def in_turn(first: Picture, second: Picture, rng: Rng) -> Iterator[Floats]:
+    for pulse in _pulses(rng):
+        yield (second if pulse else first).pixels
+
+
+def eyes_cut_out(picture: Picture, behind: Sequence[Picture]) -> Iterator[Floats]:
+    """The eyes of a live person, who is `behind` the picture, show through two holes."""
+    holes = np.zeros(_SIZE[::-1], np.float32)
+    radii = (round(0.27 * picture.unit), round(0.16 * picture.unit))
+    for eye in picture.landmarks[:2]:
+        cv2.ellipse(holes, eye.astype(int).tolist(), radii, 0, 0, 360, 1, -1)
+    for live in behind:
+        eyes = (one.landmarks[:2].astype(np.float32) for one in (live, picture))
+        lined_up = cv2.warpAffine(live.pixels, cv2.estimateAffinePartial2D(*eyes)[0], _SIZE)
+        yield picture.pixels + holes[..., None] * (0.85 * lined_up - picture.pixels)
+
+
+def filmed(
+    shown: Iterator[Floats], rng: Rng, *, shake: float = 0, tilt: float = 0, screen: bool = True
+) -> Iterator[bytes]:
+    """Through the camera. `shake` is in pixels a frame, and `tilt` the widest angle in degrees."""
     black, gamma, tint = rng.uniform(0, 0.12), rng.uniform(0.8, 1.2), rng.normal(1, 0.04, 3)
-    grid, glare, spot = rng.uniform(0, 0.08), rng.uniform(0, 0.2), rng.uniform(0, 1, 2) * _SIZE
-    rows, columns = np.indices(_SIZE[::-1], np.float32)
-    sheen = glare * np.exp(-((columns - spot[0]) ** 2 + (rows - spot[1]) ** 2) / 200**2)
-    frames, place, photo = [], np.zeros(2), photos[0]
-    half = min(photo.width / 4, photo.height / 3) / zoom * np.array([2, 1.5])
-    for _ in photos:
-        place += rng.normal(0, shake * photo.width, 2)
-        centre = np.clip(np.array(photo.size) / 2 + place, half, photo.size - half)
-        shown = photo.resize(_SIZE, Image.Resampling.BILINEAR, (*centre - half, *centre + half))
-        light = black + (1 - black) * (np.asarray(shown, np.float32) / 255) ** gamma
-        moire = 1 + grid * np.sin((columns + turn * rows + place[0]) * 2 * np.pi / pitch)
-        frames.append(_through_the_camera(light * tint * moire[..., None] + sheen[..., None], rng))
-    return frames
+    grid, sheen, spot = rng.uniform(0, 0.08), rng.uniform(0, 0.2), rng.uniform(0, 1, 2) * _SIZE
+    stripes = (_X + rng.uniform(0, 0.3) * _Y) * 2 * np.pi / rng.uniform(2.2, 5)
+    reflection = sheen * np.exp(-((_X - spot[0]) ** 2 + (_Y - spot[1]) ** 2) / 200**2)
+    gain = ((1 - black) * tint * (1 + grid * np.sin(stripes))[..., None]).astype(np.float32)
+    floor = (black + reflection[..., None]).astype(np.float32)
+    grain = rng.standard_normal((_SIZE[1] + FRAMES, _SIZE[0], 1), np.float32) * 2 / 255
+    place, speeds = np.zeros(2), rng.uniform(0.15, 0.5, 2)
+    for number, light in zip(range(FRAMES), shown, strict=False):
+        place = 0.9 * place + rng.normal(0, shake, 2)
+        view = _view(np.radians(tilt) * np.sin(speeds * number), place)
+        light = cv2.warpPerspective(light, view, _SIZE, borderMode=cv2.BORDER_REFLECT)
+        if screen:  # its pixel grid, its glare and its weaker contrast
+            light = cv2.pow(np.maximum(light, 0), gamma) * gain + floor
+        yield jpeg(_levels(light + np.roll(grain, 7 * number, (0, 1))[: _SIZE[1]]))
 
 
-def in_the_dark(photos: list[Image.Image], _: Detector, rng: Rng) -> list[Image.Image]:
-    return [_through_the_camera(0.3 * np.asarray(one, np.float32) / 255, rng) for one in photos]
+def _view(angles: Floats, shift: Floats) -> Floats:
+    """The homography of a flat picture that is turned about its middle."""
+    focus, middle = 700, np.array(_SIZE) / 2
+    rotation = cv2.Rodrigues(np.array([*angles, 0.0]))[0]
+    camera = np.array([[focus, 0, middle[0]], [0, focus, middle[1]], [0, 0, 1]])
+    centred = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, 1]])
+    return camera @ np.c_[rotation[:, :2], [*shift, focus]] @ centred
 
 
-def in_night_mode(photos: list[Image.Image], _: Detector, rng: Rng) -> list[Image.Image]:
-    """Grey, mostly from the red channel, with a lamp at the camera that fades toward the edges."""
-    rows, columns = np.indices(_SIZE[::-1], np.float32)
-    lamp = np.exp(-((columns - 320) ** 2 + (rows - 240) ** 2) / 330**2)
-    greys = (np.asarray(one, np.float32) @ (0.7, 0.2, 0.1) / 255 * lamp for one in photos)
-    return [_through_the_camera(np.dstack([grey] * 3), rng) for grey in greys]
+def _levels(light: Floats) -> np.ndarray:
+    return (255 * light).clip(0, 255).astype(np.uint8)
 
 
-def in_a_crowd(photos: list[Image.Image], _: Detector, rng: Rng) -> list[Image.Image]:
-    """Someone's striped coat covers the left or the right quarter of the frame."""
-    stripes = rng.integers(20, 200, (3, 9, 3), np.uint8)
-    coat = Image.fromarray(stripes).resize((160, 480), Image.Resampling.BICUBIC)
-    left = int(rng.choice([0, 480]))
-    for photo in photos:
-        photo.paste(coat, (left, 0))
-    return photos
-
-
-def _through_the_camera(light: np.ndarray, rng: Rng) -> Image.Image:
-    noisy = 255 * light + 2 * rng.standard_normal((*light.shape[:2], 1), np.float32)
-    image = Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
-    image.filter(ImageFilter.GaussianBlur(0.5)).save(buffer := io.BytesIO(), "JPEG", quality=85)
-    return decode(buffer.getvalue())
+def jpeg(rgb: np.ndarray, quality: int = 85) -> bytes:
+    coded = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return coded[1].tobytes()

@@ -14,7 +14,7 @@ from ml.runtime.downloads import YUNET, read_weights
 from ml.types import Floats, PhotoError
 from ml.vision.detect import Detector
 from ml.vision.faces import Face, Subject, find_face, no_face, turned_faces
-from ml.vision.quality import DOOR, ENROLMENT, Quality, measure, shortfall
+from ml.vision.quality import CLEAR, DOOR, ENROLMENT, Quality, measure, shortfall
 
 Timing = Callable[[str], AbstractContextManager[object]]
 
@@ -41,6 +41,11 @@ class Reading:
         return shortfall(self.quality, DOOR) or self.door_doubt
 
     @property
+    def is_poor(self) -> bool:
+        """Whether the right person could well fail to match from a face like this."""
+        return bool(shortfall(self.quality, CLEAR) or self.enrolment_doubt)
+
+    @property
     def enrolment_fault(self) -> PhotoError | None:
         """Why it would not join a template."""
         return shortfall(self.quality, ENROLMENT) or self.enrolment_doubt
@@ -56,14 +61,18 @@ class Recogniser:
     def read(
         self, photo: Image.Image, subject: Subject = "largest", timing: Timing = nullcontext
     ) -> Reading:
-        """The subject's face, set upright, or a PhotoError if there is none.
+        """The subject's face, set upright, or a PhotoError if there is none."""
+        face = None
+        with suppress(PhotoError), timing("detect"):
+            face = find_face(self.detector, photo, subject)
+        return self.read_upright(photo, face, subject, timing)
 
-        Other turns of the photo are tried only when the face as it came is missing or doubtful.
-        """
+    def read_upright(
+        self, photo: Image.Image, face: Face | None, subject: Subject, timing: Timing
+    ) -> Reading:
+        """Other turns of the photo are tried only if the `face` in it is missing or doubtful."""
         readings, score = [], 0.0
-        with suppress(PhotoError):
-            with timing("detect"):
-                face = find_face(self.detector, photo, subject)
+        if face:
             readings, score = [self.read_face(face, timing)], face.detection.score
             is_clear = self.model.gate and readings[0].doubt <= _LITTLE_DOUBT
             if score >= _SURELY_UPRIGHT or is_clear:

@@ -15,7 +15,7 @@ Point = tuple[float, float]  # from the middle of the photo, in units of its sho
 # A point picks, of the faces that are about as large as the largest, the one closest to it.
 Subject = Literal["largest", "central"] | Point
 
-_SIDE = 320
+_SIDE, _ZOOM_SIDE, _TRACKING_SIDE = 320, 160, 128
 _LIKE_SIZE = 0.8
 _LEAST_TURNED_SCORE = 0.8  # three more searches must not find faces in the furniture
 _TURNS = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
@@ -28,6 +28,7 @@ class Face:
     crop: FaceCrop
     detection: Detection  # in pixels of `photo`
     others: tuple[Detection, ...]  # the photo's other faces
+    quarter_turns: int = 0  # by which the photo was turned
 
     @property
     def rival(self) -> float:
@@ -39,8 +40,11 @@ def no_face() -> PhotoError:
     return PhotoError("no_face", "no face was found")
 
 
-def find_face(detector: Detector, photo: Image.Image, subject: Subject = "largest") -> Face:
-    found = _detect_at_every_scale(detector, photo)
+def find_face(
+    detector: Detector, photo: Image.Image, subject: Subject = "largest", *, quick: bool = False
+) -> Face:
+    """A `quick` search gives up after one pass."""
+    found = _detect_at_every_scale(detector, photo, quick)
     if not found:
         raise no_face()
     chosen = max(found, key=lambda face: face.size)
@@ -53,17 +57,33 @@ def find_face(detector: Detector, photo: Image.Image, subject: Subject = "larges
     return _cut(detector, photo, chosen, found)
 
 
+def find_face_near(
+    detector: Detector, photo: Image.Image, centre: Point, size: float
+) -> Face | None:
+    """The face that was of this size at this point a moment ago, from one small pass."""
+    middle = np.array(photo.size) / 2 + np.multiply(centre, min(photo.size))
+    half = size * min(photo.size) / 2
+    last = Detection(np.r_[middle - half, middle + half], np.zeros((5, 2)), 0)
+    found = _search_around(detector, photo, last, _TRACKING_SIDE)
+    return Face(photo, FaceCrop.cut(photo, found.landmarks), found, ()) if found else None
+
+
+def turned(photo: Image.Image, quarter_turns: int) -> Image.Image:
+    return photo.transpose(_TURNS[quarter_turns - 1]) if quarter_turns else photo
+
+
 def turned_faces(
     detector: Detector, photo: Image.Image, subject: Subject, score_to_beat: float
 ) -> list[Face]:
     """The subject in each other quarter turn of the photo, where the detector prefers that turn."""
     # Most frames without an upright face have none at all, so a thumbnail is searched first.
     small, faces = photo.reduce(max(max(photo.size) // _SIDE, 1)), []
-    for turn in _TURNS:
-        found = _detect_at_every_scale(detector, small.transpose(turn))
+    for turns in (1, 2, 3):
+        found = _detect_at_every_scale(detector, turned(small, turns))
         if any(face.score > max(score_to_beat, _LEAST_TURNED_SCORE) for face in found):
             with suppress(PhotoError):
-                faces.append(find_face(detector, photo.transpose(turn), subject))
+                face = find_face(detector, turned(photo, turns), subject)
+                faces.append(replace(face, quarter_turns=turns))
     return faces
 
 
@@ -85,13 +105,18 @@ def find_faces(detector: Detector, photo: Image.Image, min_score: float, most: i
 def _cut(detector: Detector, photo: Image.Image, chosen: Detection, found: list[Detection]) -> Face:
     others = tuple(face for face in found if face is not chosen)
     if max(photo.size) > _SIDE and chosen.size < _COMFORTABLE[0] * max(photo.size):
-        chosen = _zoom_in(detector, photo, chosen)
+        # Place its landmarks again, from pixels that shrinking the photo threw away.
+        chosen = _search_around(detector, photo, chosen, _ZOOM_SIDE) or chosen
     return Face(photo, FaceCrop.cut(photo, chosen.landmarks), chosen, others)
 
 
-def _detect_at_every_scale(detector: Detector, photo: Image.Image) -> list[Detection]:
+def _detect_at_every_scale(
+    detector: Detector, photo: Image.Image, quick: bool = False
+) -> list[Detection]:
     long_side = max(photo.size)
     found = detector.detect(photo, side=_SIDE)
+    if quick and not found:
+        return []
     largest = max((face.size for face in found), default=0) / long_side
     if not _COMFORTABLE[0] <= largest <= _COMFORTABLE[1]:
         # A face that fills the photo needs a border. It must not be missed for one behind it.
@@ -107,13 +132,14 @@ def _covers(outer: Detection, inner: Detection) -> bool:
     return bool(np.all(outer.box[:2] <= inner.centre) and np.all(inner.centre <= outer.box[2:]))
 
 
-def _zoom_in(detector: Detector, photo: Image.Image, face: Detection) -> Detection:
-    """Place a small face's landmarks again, from pixels that shrinking the photo threw away."""
+def _search_around(
+    detector: Detector, photo: Image.Image, face: Detection, input_side: int
+) -> Detection | None:
     left, top = (face.centre - face.size).round().astype(int)
     side = round(2 * face.size) + 1
-    for near in detector.detect(photo.crop((left, top, left + side, top + side)), side=160):
+    for near in detector.detect(photo.crop((left, top, left + side, top + side)), side=input_side):
         corner = np.array([left, top])
         near = replace(near, box=near.box + np.tile(corner, 2), landmarks=near.landmarks + corner)
         if _covers(face, near):
             return near
-    return face
+    return None

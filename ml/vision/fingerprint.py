@@ -22,3 +22,8 @@ def same_frames(known: list[bytes], new: bytes) -> Flags:
     change = cells - np.frombuffer(new, np.uint8).astype(np.float32)
     change = np.abs(change - change.mean(axis=1, keepdims=True))
     return np.partition(change, -_MOST_CHANGED)[:, -_MOST_CHANGED:].mean(axis=1) <= _SAME_FRAME
+
+
+def mean_level(cells: bytes) -> float:
+    """The whole frame's grey level, from its fingerprint."""
+    return float(np.frombuffer(cells, np.uint8).mean())

@@ -34,6 +34,7 @@ class Limits:
 # Enrolment is stricter than a door, because a poor template lowers every later score.
 DOOR = Limits(size=28, brightness=15, sharpness=0.205, rival=np.inf)
 ENROLMENT = Limits(size=40, brightness=30, sharpness=0.27, rival=0.8)
+CLEAR = Limits(size=48, brightness=45, sharpness=0.27, rival=np.inf)
 
 
 def measure(face: Face) -> Quality:

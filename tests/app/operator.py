@@ -45,8 +45,10 @@ class Operator:
         ]
         return {f"p{n}": people[n] for n, reply in enumerate(replies) if reply.is_success}
 
-    def add_door(self, id="front", **settings):
-        reply = self.http.post("/v1/doors", json={"id": id, "name": "Door", **settings})
+    def add_door(self, id="front", liveness="off", **settings):
+        """Most tests show it still photos. With `liveness=None` it has the default."""
+        settings |= {"id": id, "name": settings.get("name", "Door"), "liveness": liveness}
+        reply = self.http.post("/v1/doors", json=settings)
         assert reply.status_code == 201, reply.text
         self.keys[id] = reply.json()["key"]
         return reply.json()

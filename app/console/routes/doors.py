@@ -9,14 +9,13 @@ from app.console.forms import Form, Sent, SentDigests, filled_in
 from app.console.guards import Admin, Auditor
 from app.console.questions import ask_if_covered
 from app.console.rendering import PageRoute, render, saved
-from app.policy.liveness.threshold import LEAST_GRANTS
 from app.policy.roles import Role
 from app.services.access import dry_run
 from app.services.access.calibration import trade_off
 from app.services.access.dry_run import CheckQuery
 from app.services.auth import keys
 from app.services.core.fields import parse_fields, time_zones
-from app.services.doors import cameras, doors, kiosks, lockdown, remote_unlock
+from app.services.doors import doors, kiosks, lockdown, remote_unlock
 from app.services.doors.doors import DoorChanges, NewDoor
 from app.services.doors.schedules import list_schedules
 from app.services.operations.overview import is_silent
@@ -53,7 +52,7 @@ def doors_page(request: Request, store: TheStore, _: Auditor) -> Response:
 @router.get("/new-door")
 def new_door_page(request: Request, store: TheStore, _: Admin) -> Response:
     zones = time_zones().values()
-    return render(request, "doors/new_door.html", zones=zones, has_liveness=store.has_liveness)
+    return render(request, "doors/new_door.html", zones=zones)
 
 
 @router.post("/new-door")
@@ -75,9 +74,6 @@ def door_page(request: Request, engine: TheEngine, _: Auditor, door_id: str) -> 
         groups=list_groups(engine.store),
         schedules={schedule.id: schedule for schedule in list_schedules(engine.store)},
         zones=time_zones().values(),
-        has_liveness=engine.store.has_liveness,
-        liveness=cameras.recent_liveness(engine.store, door_id),
-        least_grants=LEAST_GRANTS,
     )
 
 
@@ -101,11 +97,6 @@ def set_rules(store: TheStore, user: Admin, door_id: str, sent: Sent, seen: Sent
 def delete_door(request: Request, store: TheStore, user: Admin, door_id: str) -> Response:
     doors.delete_door(store, user, door_id)
     return saved(request, "/console/doors")
-
-
-@router.delete("/doors/{door_id}/camera")
-def reset_camera(store: TheStore, user: Admin, door_id: str) -> None:
-    cameras.reset_camera(store, user, door_id)
 
 
 @router.get("/doors/{door_id}/check")

@@ -10,18 +10,22 @@ const keypad = kiosk.querySelector(".keypad");
 const IDLE = { decision: "idle", title: "Look at the camera", hint: "" };
 const BROKEN = { decision: "deny", title: "Out of service", hint: "Postern does not answer" };
 const TOO_SOON = { decision: "retry", title: "No PIN is needed yet", hint: "Look at the camera, or show your badge" };
+const NO_CAMERA = { decision: "challenge", title: "Enter your PIN", hint: "" };
 const READING_SECONDS = 3; // how long a message stays, unless someone else steps up
+const WRONG_PIN_SECONDS = 1.5;
 const TYPING_SECONDS = 10; // a PIN is dropped after this long without a key
 const UNANSWERED_SECONDS = 8;
 const now = () => performance.now() / 1000;
 let visit = newVisit();
 let shownUntil = 0;
+let interrupted = null; // the screen that "Out of service" has replaced
+let shown = IDLE;
 let swipe = null; // a badge that waits for the loop
 let pin = { digits: "", at: 0, isEntered: false };
 
 function newVisit() {
   const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  return { id, state: "waiting", challenge: null, badge: null };
+  return { id, state: "waiting", challenge: null, badge: null, interval: 0.2 };
 }
 
 const isTyping = () => pin.digits !== "";
@@ -32,6 +36,7 @@ function setPin(digits, isEntered = false) {
 }
 
 function show(screen, seconds = 0) {
+  shown = screen;
   shownUntil = now() + seconds;
   kiosk.dataset.state = screen.decision;
   for (const id of ["title", "hint"]) {
@@ -44,47 +49,62 @@ function show(screen, seconds = 0) {
 
 /** A PIN that is being typed outlives its challenge: the next visit brings another. */
 function endVisit() {
-  if (isTyping() && visit.challenge?.reason === "pin_required") swipe ??= visit.badge;
+  if (isTyping() && visit.challenge) swipe ??= visit.badge;
   visit = newVisit();
 }
 
 function take(reply) {
+  if (interrupted) show(reply.visit === "decided" ? interrupted : IDLE);
+  interrupted = null;
   if (reply.decision !== "retry") {
     visit.challenge = reply.decision === "challenge" ? reply : null;
     show(reply, visit.challenge ? 0 : READING_SECONDS);
   } else if (reply.visit !== "decided" && !isTyping()) {
-    if (reply.visit === "open" || now() >= shownUntil) show(reply.title ? reply : IDLE);
+    if (reply.visit === "open" || now() >= shownUntil) show(reply.screen ?? (reply.title ? reply : IDLE));
   }
   visit.state = reply.visit;
+  visit.interval = reply.frame_interval ?? visit.interval;
   if (reply.visit === "open") visit.challenge = null; // a swipe has answered it
   if (reply.visit === "ended") endVisit();
 }
 
+/** A PIN answers the challenge, or else goes with the badge that was swiped. */
 async function sendPin() {
-  const reply = await post(`/kiosk/challenges/${visit.challenge.event_id}`, [["pin", pin.digits]], 5);
+  const { challenge, badge, id } = visit;
+  const [path, fields] = challenge ? [`challenges/${challenge.event_id}`, []] : ["attempt", [["visit", id], ["badge", badge]]];
+  const reply = await post(`/kiosk/${path}`, [...fields, ["pin", pin.digits]], 5);
   if (reply.reason === "challenge_closed") return endVisit();
   setPin("");
-  if (reply.decision !== "retry") return take(reply);
-  show(reply, READING_SECONDS);
+  take(reply);
+  if (reply.reason !== "wrong_pin") return;
+  // The next visit asks again. The server counts the failures, and delays a guesser.
+  await pause(WRONG_PIN_SECONDS);
+  swipe ??= badge;
   endVisit();
 }
 
 async function sendFrame() {
   const [frame, badge] = [await snapshot(video), swipe];
+  // An empty request would say that they have left, and they could then be granted twice.
+  if (!frame && !badge && visit.state === "decided" && !visit.challenge) {
+    return now() >= shownUntil && show(IDLE);
+  }
   swipe = null;
   const { id } = visit;
   const reply = await post("/kiosk/attempt", [["visit", id], ["badge", badge ?? ""], ...(frame ? [["frames", frame]] : [])], 5);
   if (id !== visit.id) return; // they pressed "Start again" meanwhile
   if (badge && reply.reason === "visit_ended") swipe ??= badge; // it came too late for that visit
   else visit.badge = badge ?? visit.badge;
-  take(reply);
+  const needsNoFace = !frame && reply.visit === "open" && visit.badge;
+  take(needsNoFace ? { ...reply, screen: NO_CAMERA } : reply);
 }
 
 /** A refusal means that the key was revoked, and the page then asks to be paired. */
 function fail(error) {
   if (error.cause === 401) return location.reload();
   if (visit.state !== "decided" || visit.challenge) visit = newVisit();
-  show(BROKEN, 1);
+  interrupted ??= shown;
+  show(BROKEN);
   return pause(1);
 }
 
@@ -94,9 +114,10 @@ async function watch() {
     // No face goes with this challenge, so the server cannot tell that its person has gone.
     const isUnanswered = !isTyping() && now() - Math.max(pin.at, shownUntil) > UNANSWERED_SECONDS;
     if (visit.challenge?.reason === "pin_required" && isUnanswered) endVisit();
-    await (pin.isEntered && visit.challenge ? sendPin() : sendFrame()).catch(fail);
-    const until = now() + (visit.state === "open" ? 0.2 : 0.4);
-    while (now() < until && !swipe) await pause(0.05);
+    const [began, hasPin] = [now(), pin.isEntered && (visit.challenge || (visit.state === "open" && visit.badge))];
+    await (hasPin ? sendPin() : sendFrame()).catch(fail);
+    do await pause(0.01);
+    while (now() < began + visit.interval && !swipe);
   }
 }
 

@@ -26,6 +26,7 @@ class Door(Base):
     false_accept_rate: Mapped[float]
     is_rate_chosen: Mapped[bool] = mapped_column(server_default=sa.false())  # or else its mode's
     liveness: Mapped[str]
+    allow_badge_and_pin: Mapped[bool] = mapped_column(default=False, server_default=sa.false())
     learn_templates: Mapped[bool]
     lockout: Mapped[bool]
     time_zone: Mapped[str]
@@ -34,9 +35,6 @@ class Door(Base):
     frames_revision: Mapped[int] = mapped_column(default=0)
     # How much higher than the site's its strangers scored under an earlier model, in deviations.
     carried_shift: Mapped[float] = mapped_column(sa.Float, server_default="0")
-    liveness_threshold: Mapped[float] = mapped_column(sa.Float, server_default="0.5")
-    scene: Mapped[str] = mapped_column(server_default="learning")
-    sealed_camera: Mapped[bytes | None] = mapped_column(deferred=True)  # what those two came from
     stranger_times: Mapped[list[Any]] = mapped_column(default=list)
     last_heartbeat_at: Mapped[datetime | None]
     faults: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")  # since when

@@ -12,6 +12,7 @@ from app.policy.doors import Mode
 from app.policy.matching import face_threshold
 from app.services.doors.doors import find_door, warnings_for
 from app.services.recognition.engine import Engine, Transaction
+from app.services.storage.store import Store
 from ml.matching.calibration import Calibration
 from ml.types import Floats
 
@@ -48,7 +49,7 @@ def calibration_report(engine: Engine) -> list[DoorCalibration]:
     for uid in uids:
         with engine.transaction() as tx:
             if door := tx.db.get(Door, uid):
-                reports.append(_report(tx, door, engine.store.has_liveness))
+                reports.append(_report(tx, door, engine.store))
     return reports
 
 
@@ -71,7 +72,7 @@ def _compared(door: Door, people: int) -> int:
     return max(people, 1) if door.mode == Mode.FACE else 1
 
 
-def _report(tx: Transaction, door: Door, has_liveness: bool) -> DoorCalibration:
+def _report(tx: Transaction, door: Door, store: Store) -> DoorCalibration:
     impostors, frames = tx.loaded.impostors(tx.db, door), tx.loaded.frames(tx.db, door)
     people, enrolled = _people(tx, door), len(tx.loaded.gallery)
     compared = _compared(door, people)
@@ -89,7 +90,7 @@ def _report(tx: Transaction, door: Door, has_liveness: bool) -> DoorCalibration:
         threshold=threshold,
         stranger_rate=Rate(expected, (min(low, expected), max(high, expected))),
         refusal_rate=refusals,
-        warnings=_warnings(door, enrolled, refusals) + warnings_for(tx.db, door, has_liveness),
+        warnings=_warnings(door, enrolled, refusals) + warnings_for(store, tx.db, door),
     )
 
 

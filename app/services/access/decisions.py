@@ -1,124 +1,262 @@
-"""Deciding an attempt at a door. The audit event is committed before the answer is returned."""
+"""A request at a door: load its visit, observe its frames, advance the visit, and commit.
+
+The audit event is committed before the answer is returned.
+"""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select, true
+from sqlalchemy.exc import NoResultFound
+from sqlalchemy.orm import Session
 
-from app.db.tables.access import Challenge
 from app.db.tables.audit import Event
+from app.db.tables.base import new_uid
 from app.db.tables.doors import Door
 from app.db.tables.people import Employee
+from app.db.tables.site import SiteState
 from app.policy import outcomes
-from app.policy.outcomes import Decision
+from app.policy.doors import LivenessMode
+from app.policy.frames import check_age
+from app.policy.outcomes import Decision, Outcome
 from app.policy.roles import Caller
-from app.services.access import attempts, challenges, judging, recording, replays
-from app.services.access.attempts import Answer, Attempt
-from app.services.access.badges import badge_holder, badge_owner, enrolled_spelling
-from app.services.access.failures import clear_failures, count_attempt
-from app.services.access.judging import Credentials, uses_badge_and_pin
-from app.services.access.recording import Verdict
-from app.services.access.replays import RequestIdentity
-from app.services.access.visits import requests as visits
-from app.services.access.visits.stored import visit_of_challenge
-from app.services.audit import chain, kept_frames
+from app.policy.visits.advance import advance
+from app.policy.visits.evidence import CheckedPin, Evidence, Observation
+from app.policy.visits.state import Stage, Visit, VisitState
+from app.policy.visits.steps import Idempotency, IdempotencyMismatch, RequestInput, VisitStep
+from app.services.access import recording
+from app.services.access.badges import badge_owner, enrolled_spelling
+from app.services.access.judging import DoorJudge
+from app.services.access.observation import Wanted, observe
+from app.services.access.second_factors import uses_badge_and_pin, with_lookalikes
+from app.services.audit import kept_frames
+from app.services.core.errors import Conflict, NotFound
+from app.services.core.uploads import Upload
+from app.services.doors import visits
 from app.services.doors.doors import find_door
-from app.services.recognition.engine import Engine, Transaction, retry_on_model_switch
+from app.services.doors.held_open import is_held_open
+from app.services.doors.visits import StoredVisit, VisitChanged
+from app.services.people.privacy import privacy_of
+from app.services.recognition.engine import Engine, retry_on_model_switch
+from ml.matching.uncertainty import Belief
 
-__all__ = ["Answer", "Attempt", "answer_challenge", "request_access"]
+_DOOR_AND_SITE = select(Door, SiteState).join(SiteState, true()).where(Door.id == bindparam("id"))
+# Seconds between frames.
+_FOR_A_BLINK, _FOR_A_LOOK, _FOR_FOLLOWING = 0.1, 0.2, 0.4
 
 
 @dataclass(frozen=True)
-class _Case:
-    caller: Caller
-    door: Door
-    credentials: Credentials
-    request: RequestIdentity | None
-    repeat: Event | None
-    forward: bool
-    challenge_id: str | None = None
-    picture: bytes | None = None
+class Attempt:
+    frames: list[Upload] = field(default_factory=list)
+    badge: str | None = None
+    pin: str | None = field(default=None, repr=False)
+    captured_at: datetime | None = None
+    idempotency_key: str | None = None
+    forward: bool = False  # set by a kiosk: the door's controller collects the grant
+    visit: str | None = None
+    near: float | None = None  # the least size of a visit's face, as a share of the frame
+    challenge_id: str | None = None  # the challenge that it answers
+
+
+@dataclass(frozen=True)
+class DoorReply:
+    outcome: Outcome
+    event_id: str | None = None
+    employee: Employee | None = None  # only with a grant, never whom a stranger resembles
+    belief: Belief | None = None
+    visit: VisitState | None = None
+    frame_interval: float | None = None
+    has_badge: bool = False  # so a challenge can only be for the PIN
 
 
 @retry_on_model_switch
-def request_access(engine: Engine, caller: Caller, door_id: str, attempt: Attempt) -> Answer:
-    if attempt.visit:
-        return visits.request_access(engine, caller, door_id, attempt)
-    request, began = attempts.identify(engine.store, attempt), time.perf_counter()
+def request_access(engine: Engine, caller: Caller, door_id: str, attempt: Attempt) -> DoorReply:
     with engine.store.database.reading() as db:
-        door, privacy = attempts.door_and_privacy(db, door_id)
-        holder = badge_owner(db, badge := enrolled_spelling(db, attempt.badge))
-    if holder and uses_badge_and_pin(door, holder):  # their face must not be processed
-        attempt = replace(attempt, frames=[])
-    pin = attempts.check_pin(engine.hasher, [holder], attempt.pin)
-    picture, loaded = attempts.picture_to_keep(engine, privacy, attempt), engine.loaded
-    credentials = Credentials(attempts.look_at(engine, loaded, door, attempt).face, badge, pin)
-    with engine.metrics.timing("decide"), engine.transaction(loaded) as tx:
-        door = find_door(tx.db, door_id)  # again, now under the lock
-        repeat = replays.earlier_answer(tx, door, request)
-        case = _Case(caller, door, credentials, request, repeat, attempt.forward, None, picture)
-        answer, event = _decide_and_record(tx, case, engine.liveness is not None)
-    recording.report(engine, event, began)
-    return answer
+        door, site = db.execute(_DOOR_AND_SITE, {"id": door_id}).first() or (None, None)
+        door = door or find_door(db, door_id)
+        assert site  # it comes with any door
+        if is_held_open(db, site, door, engine.store.now()):
+            return DoorReply(
+                outcomes.HELD_OPEN, visit=VisitState.WAITING if attempt.visit else None
+            )
+        try:
+            return _Request(engine, caller, attempt, db, site, door).answer()
+        except IdempotencyMismatch:
+            detail = "This Idempotency-Key came with another body."
+            raise Conflict("idempotency_mismatch", detail) from None
 
 
-def answer_challenge(
-    engine: Engine, caller: Caller, door_id: str, event_id: str, attempt: Attempt
-) -> Answer:
-    with engine.store.database.reading() as db:
-        is_of_a_visit = visit_of_challenge(db, door_id, event_id) is not None
-    if is_of_a_visit:
-        return visits.answer_challenge(engine, caller, door_id, event_id, attempt)
-    request, began = attempts.identify(engine.store, attempt, event_id), time.perf_counter()
-    with engine.store.database.reading() as db:
-        badge = enrolled_spelling(db, attempt.badge)
-        claimed: Sequence[Employee | None] = [badge_holder(db, badge)]
-        if not badge and (waiting := db.get(Challenge, event_id)) and waiting.employee_uid:
-            claimed = judging.with_lookalikes(db, waiting.employee_uid)
-    pin = attempts.check_pin(engine.hasher, claimed, attempt.pin)
-    with engine.transaction() as tx:
-        door = find_door(tx.db, door_id)
-        repeat = replays.earlier_answer(tx, door, request)
-        challenge = challenges.take_challenge(tx, door, event_id, is_repeat=repeat is not None)
-        if challenge is None:
-            credentials = Credentials(outcomes.CHALLENGE_CLOSED, badge, pin)
-        elif face := challenges.challenged_face(tx, challenge):
-            credentials = Credentials(face, badge, pin, challenge.employee_uid)
-        else:  # it was their badge that was challenged
-            badge = badge or tx.db.get_one(Employee, challenge.employee_uid).badge
-            credentials = Credentials(outcomes.FACE_REQUIRED, badge, pin)
-        case = _Case(caller, door, credentials, request, repeat, attempt.forward, event_id)
-        answer, event = _decide_and_record(tx, case, engine.liveness is not None)
-    recording.report(engine, event, began)
-    return answer
+@dataclass
+class _Request:
+    engine: Engine
+    caller: Caller
+    attempt: Attempt
+    db: Session
+    site: SiteState
+    door: Door
 
+    def __post_init__(self) -> None:
+        self.store, self.loaded = self.engine.store, self.engine.loaded
 
-def _decide_and_record(tx: Transaction, case: _Case, has_liveness: bool) -> tuple[Answer, Event]:
-    verdict = recording.reach_verdict(tx, case.door, case.credentials, has_liveness, case.repeat)
-    match, event = verdict.match, case.repeat
-    said = (*match.outcome, match.person)
-    if not event or (event.decision, event.reason, event.employee_uid) != said:
-        event = _record(tx, case, verdict)
-        count_attempt(tx, case.caller, case.door, case.credentials, match)
-        if match.outcome.decision is Decision.CHALLENGE:
-            challenges.open_challenge(tx, case.door, event, verdict.face)
-        elif verdict.admitted:
-            challenged = select(Event.time).filter_by(id=case.challenge_id)
-            asked_at = tx.db.scalar(challenged) if case.challenge_id else None
-            clear_failures(case.door, verdict.admitted, asked_at)
-            recording.after_grant(tx, case.caller, case.door, verdict, event, forward=case.forward)
-    return Answer(match.outcome, event.id, verdict.admitted, match.belief), event
+    def answer(self) -> DoorReply:
+        began, stored = time.perf_counter(), self._load()
+        request = self._read_credentials(stored.visit)
+        seen = self._observe(stored.visit, request)
+        with self.engine.metrics.timing("decide"):
+            while True:
+                with suppress(VisitChanged):
+                    step = self._step_unlocked(stored, seen, request)
+                    self.db.commit()
+                    if step and not step.needs_lock:
+                        return self._save_unlocked(stored, step)
+                    return self._step_locked(stored, seen, request, began)
+                self.db.expunge_all()  # so that the door is read again too: it may be gone
+                self.door, stored = find_door(self.db, self.door.id), self._load()
+                self.db.commit()
 
+    def _load(self) -> StoredVisit:
+        attempt, secret, door = self.attempt, self.store.secret, self.door
+        visit = Visit.begin(new_uid(), self.store.now(), is_single=not attempt.visit)
+        if asked := attempt.challenge_id:
+            if stored := visits.load_challenged(self.db, secret, door.uid, asked):
+                return stored
+            logged = select(Event.number).filter_by(id=asked, door_id=door.id)
+            if not self.db.scalar(logged.filter_by(decision=Decision.CHALLENGE)):
+                raise NotFound("challenge_not_found", "This door has no challenge with this id.")
+        elif name := attempt.visit or attempt.idempotency_key:
+            kind = b"visit" if attempt.visit else b"request"
+            key = secret.digest(kind, door.uid.encode(), name.encode())
+            return visits.load(self.db, secret, key) or StoredVisit(key, door.uid, 0, visit)
+        return StoredVisit(new_uid(), door.uid, 0, visit)
 
-def _record(tx: Transaction, case: _Case, verdict: Verdict) -> Event:
-    fields = recording.event_fields(tx, case.caller, case.door, verdict)
-    event = Event(**fields, challenge_id=case.challenge_id)
-    if case.request and not case.repeat:  # so that a repeat does not extend the window
-        event.request_key, event.request_digest = case.request.key, case.request.digest
-    chain.append(tx, event)
-    if case.picture:
-        kept_frames.keep_frame(tx, event, case.picture, badge_owner(tx.db, case.credentials.badge))
-    elif case.challenge_id:
-        kept_frames.settle_challenged(tx, event, badge_owner(tx.db, case.credentials.badge))
-    return event
+    def _read_credentials(self, visit: Visit) -> RequestInput:
+        attempt, now = self.attempt, self.store.now()
+        badge = enrolled_spelling(self.db, attempt.badge)
+        known = visit.evidence.badge if visit.evidence and attempt.pin else None
+        owner = badge_owner(self.db, badge or known)
+        claimed = [owner] if owner else []
+        if attempt.pin and not (badge or known) and visit.person:
+            claimed = with_lookalikes(self.db, visit.person)
+        self.db.commit()  # give the connection back during the slow work
+        return RequestInput(
+            now,
+            new_uid(),
+            badge,
+            owner.uid if owner and owner.badge == badge else None,
+            bool(owner and uses_badge_and_pin(self.door, owner, now)),
+            self._check_pin(claimed),
+            attempt.challenge_id,
+            self._idempotency(),
+        )
+
+    def _check_pin(self, claimed: list[Employee]) -> CheckedPin | None:
+        if not (pin := self.attempt.pin):
+            return None
+        matches = partial(self.engine.hasher.matches, for_door=True)
+        stored = (who.pin_hash for who in claimed if who.pin_hash)
+        return CheckedPin(next((one for one in stored if matches(one, pin)), None))
+
+    def _idempotency(self) -> Idempotency | None:
+        attempt, digest = self.attempt, self.store.secret.digest
+        if not attempt.idempotency_key:
+            return None
+        # Salt the digest with the key, since the body may be only a badge and a short PIN.
+        salt = attempt.idempotency_key.encode()
+        fields = repr((attempt.challenge_id, attempt.badge, attempt.pin, attempt.captured_at))
+        frames = (frame.data for frame in attempt.frames)
+        return Idempotency(digest(salt), digest(salt, fields.encode(), *frames))
+
+    def _observe(self, visit: Visit, request: RequestInput) -> Observation:
+        attempt, door = self.attempt, self.door
+        if visit.is_single:  # a repeat is observed afresh
+            visit = Visit.begin(visit.event_id, request.now, is_single=True)
+        is_private = request.is_private or visit.is_private
+        if not attempt.frames or visit.stage is Stage.ENDED or (visit.is_single and is_private):
+            return Observation(outcomes.FACE_REQUIRED)
+        if stale := check_age(attempt.captured_at, request.now):
+            return Observation(stale)
+        seeks_proof = self._seeks_proof(visit)
+        is_judged = bool(request.badge) or visit.stage in (Stage.WAITING, Stage.JUDGING)
+        wanted = Wanted(
+            is_single=visit.is_single,
+            last=visit.place,
+            is_following=visit.stage is not Stage.WAITING,
+            near=attempt.near,
+            is_private=is_private,
+            embedding=bool(request.badge)
+            or not (seeks_proof and visit.skips_embedding(request.now)),
+            liveness=door.liveness != LivenessMode.OFF and (is_judged or seeks_proof),
+            learning=door.learn_templates and is_judged,
+            chips=(visit.evidence or Evidence()).chips if seeks_proof else None,
+        )
+        doorway = self.engine.doorways[door.uid]
+        seen = observe(self.engine, self.loaded.recogniser, doorway, attempt.frames, wanted)
+        is_kept = is_judged and not is_private and (visit.is_single or seen.quality)
+        if is_kept and privacy_of(self.site).frame_days:
+            shrink = partial(kept_frames.small_copy, attempt.frames[0])
+            return replace(seen, picture=self.engine.workers.run(shrink, for_door=True))
+        return seen
+
+    def _seeks_proof(self, visit: Visit) -> bool:
+        is_wanted = self.door.liveness == LivenessMode.ENFORCE and self.engine.face_mesh
+        return bool(is_wanted) and visit.seeks_proof
+
+    def _step_unlocked(
+        self, stored: StoredVisit, seen: Observation, request: RequestInput
+    ) -> VisitStep | None:
+        """None if it must be taken under the lock."""
+        visit = stored.visit
+        may_open = seen.frames and visit.stage is Stage.WAITING and not self._seeks_proof(visit)
+        if visit.is_single or request.pin or may_open or (seen.proof and visit.matched_at):
+            return None  # it almost surely has something to record, so it is not judged twice
+        if (self.site.model_checksum, self.site.revision) != (
+            self.loaded.checksum,
+            self.loaded.revision,
+        ):
+            return None
+        now = self.store.now()
+        judge = DoorJudge(self.engine, self.loaded, self.db, self.site, self.door, self.caller, now)
+        try:
+            return advance(visit, seen, replace(request, now=now), judge)
+        except NoResultFound:  # someone was erased a moment ago
+            return None
+
+    def _save_unlocked(self, stored: StoredVisit, step: VisitStep) -> DoorReply:
+        has_row = stored.version or visits.is_worth_keeping(step.visit)
+        if has_row and stored.visit.stage is not Stage.ENDED:
+            with self.store.database.writing_lightly() as connection:
+                visits.save(connection, self.store.secret, stored, step.visit)
+        return self._reply(step, None)
+
+    def _step_locked(
+        self, stored: StoredVisit, seen: Observation, request: RequestInput, began: float
+    ) -> DoorReply:
+        with self.engine.metrics.timing("lock"), self.engine.transaction(self.loaded) as tx:
+            door = find_door(tx.db, self.door.id)
+            judge = DoorJudge(self.engine, tx.loaded, tx.db, tx.state, door, self.caller, tx.now)
+            step = advance(stored.visit, seen, replace(request, now=tx.now), judge)
+            visits.save(tx.db.connection(), tx.secret, stored, step.visit)
+            event = recording.record(tx, self.caller, door, step, forward=self.attempt.forward)
+            admitted = step.answer.admitted
+            employee = tx.db.get_one(Employee, admitted) if admitted else None
+        if event:
+            recording.report(self.engine, event, began)
+        return self._reply(step, employee)
+
+    def _reply(self, step: VisitStep, employee: Employee | None) -> DoorReply:
+        visit, answer = step.visit, step.answer
+        pace = _FOR_FOLLOWING if answer.visit is VisitState.DECIDED else _FOR_A_LOOK
+        if self._seeks_proof(visit) and visit.place:
+            pace = _FOR_A_BLINK
+        return DoorReply(
+            answer.outcome,
+            answer.event_id,
+            employee,
+            answer.belief,
+            answer.visit,
+            pace if answer.visit else None,
+            bool(visit.evidence and visit.evidence.badge),
+        )

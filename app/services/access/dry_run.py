@@ -13,7 +13,9 @@ from app.policy import outcomes
 from app.policy.explanations import explain
 from app.policy.outcomes import Outcome
 from app.policy.rights import start_of
-from app.services.access import judging
+from app.policy.visits.evidence import CheckedPin
+from app.policy.visits.verdicts import Credentials
+from app.services.access import second_factors
 from app.services.core.fields import Id, Input, Moment
 from app.services.doors.doors import Rule, find_door
 from app.services.doors.rights import ruling_for
@@ -58,11 +60,11 @@ def check(store: Store, door_id: str, employee_id: str, at: str | None) -> Check
 
 def _identity_refusal(db: Session, door: Door, who: Employee, when: datetime) -> Outcome | None:
     """Suppose that their face matches, and that they show any badge and PIN that they have."""
-    alone = judging.outcome_of_face_alone(db, door, who.uid, when)
+    alone = second_factors.outcome_of_face_alone(db, door, who.uid, when)
     if alone == outcomes.MATCHED:
         return None
-    right_pin = judging.CheckedPin(who.pin_hash)
-    credentials = judging.Credentials(outcomes.FACE_REQUIRED, who.badge, right_pin)
-    if outcome := judging.outcome_without_face(door, who, credentials, when):
+    right_pin = CheckedPin(who.pin_hash)
+    credentials = Credentials(outcomes.FACE_REQUIRED, who.badge, right_pin)
+    if outcome := second_factors.outcome_without_face(door, who, credentials, when):
         return None if outcome == outcomes.BADGE_AND_PIN else outcome
     return None if who.badge or who.pin_hash else alone

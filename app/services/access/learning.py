@@ -9,14 +9,13 @@ from app.db.tables.doors import Door
 from app.db.tables.people import Employee
 from app.policy.clock import is_running
 from app.policy.doors import DEFAULT_RATES, Mode
-from app.policy.liveness.checks import check_texture
 from app.policy.matching import face_threshold
 from app.policy.roles import Caller
-from app.services.access.observation import Observation
 from app.services.audit.chain import record_change
 from app.services.recognition.engine import Transaction
 from ml.matching.impostors import ImpostorDistribution
 from ml.matching.scores import score_table
+from ml.types import Floats
 
 _INTERVAL = timedelta(hours=20)  # once a working day
 _FRAMES_A_PERSON = 3
@@ -33,7 +32,7 @@ def track_weak_matches(
     who.weak_match_rate = round(0.75 * who.weak_match_rate + 0.25 * is_weak, 3)
 
 
-def keep_confirmed_frame(tx: Transaction, door: Door, who: Employee, observed: Observation) -> None:
+def keep_confirmed_frame(tx: Transaction, door: Door, who: Employee, embedding: Floats) -> None:
     at_door = select(ConfirmedFrame).filter_by(door_uid=door.uid)
     at_door = at_door.order_by(ConfirmedFrame.seen_at.desc())
     own = tx.db.scalars(at_door.filter_by(employee_uid=who.uid)).all()
@@ -45,29 +44,26 @@ def keep_confirmed_frame(tx: Transaction, door: Door, who: Employee, observed: O
     tx.db.execute(delete(ConfirmedFrame).where(ConfirmedFrame.uid.in_(surplus)))
     frame = ConfirmedFrame(employee_uid=who.uid, door_uid=door.uid, seen_at=tx.now)
     context = ("frame", who.uid, door.uid, tx.loaded.model.id)
-    frame.sealed = tx.vault.cipher(who).seal_array(observed.embeddings[0], *context)
+    frame.sealed = tx.vault.cipher(who).seal_array(embedding, *context)
     tx.db.add(frame)
     door.frames_revision += 1
 
 
 def adapt_template(
-    tx: Transaction, door: Door, who: Employee, observed: Observation, caller: Caller
+    tx: Transaction, door: Door, who: Employee, embedding: Floats, crop_png: bytes, caller: Caller
 ) -> None:
-    """Add a badge-confirmed frame to a template. It must match the enrolled photos alone."""
-    is_live = not check_texture(observed.liveness[:1])
-    if not (door.learn_templates and observed.crop_png and is_live):
-        return
+    """Add a live, badge-confirmed frame to a template. It must match the enrolled photos alone."""
     learned = [photo for photo in who.photos if photo.is_learned]
     if learned and is_running(learned[-1].added_at, _INTERVAL, tx.now):
         return
-    model, frame = tx.loaded.model, observed.embeddings[:1]
+    model, frame = tx.loaded.model, embedding[None]
     if not (own := tx.vault.embeddings(tx.db, [who.uid], model.id).get(who.uid)):
         return
     enrolled = own.enrolled
     score = score_table(model.scorer.probes(frame), model.scorer.templates([enrolled]))[0, 0]
     if score < tx.loaded.impostors(tx.db, door).threshold(_LEARNING_RATE):
         return
-    tx.vault.add_photo(who, observed.crop_png, frame[0], model.id, tx.now, is_learned=True)
+    tx.vault.add_photo(who, crop_png, frame[0], model.id, tx.now, is_learned=True)
     if len(learned) >= _LEARNED_PHOTOS:
         who.photos.remove(learned[0])
     who.revision = tx.next_revision()

@@ -1,155 +1,145 @@
-"""Turning an attempt's frames into embeddings, quality and liveness scores, before matching."""
+"""Measuring a request's frames, and no more of each than can change the answer."""
 
-import io
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
-import numpy as np
+from PIL import Image
 
 from app.policy import outcomes
 from app.policy.outcomes import Decision, Outcome
+from app.policy.visits.evidence import Frame, Observation, Proof
 from app.services.core.errors import Invalid
 from app.services.core.uploads import Upload
 from app.services.recognition.engine import Engine
-from ml.recognition.recogniser import Recogniser
-from ml.types import Floats, PhotoError
-from ml.vision.faces import Face, Subject, find_face
-from ml.vision.fingerprint import fingerprint
-from ml.vision.liveness.texture import is_poorly_lit
+from ml.recognition.doorway import Doorway
+from ml.recognition.recogniser import Reading, Recogniser
+from ml.types import PhotoError
+from ml.vision.faces import Face
+from ml.vision.fingerprint import fingerprint, mean_level
+from ml.vision.liveness.proof import FaceChip, find_gesture
+from ml.vision.liveness.texture import light_on
 from ml.vision.liveness.thumbnail import regions_of
 from ml.vision.pose import Place, faces_the_camera
-from ml.vision.quality import Quality
 
 MAX_FRAMES = 5
+_STEP_BACK = 0.8  # the share of `near` that a followed face may shrink to
+_WALK_UP = 0.6  # the share of `near` from which a face is watched for a blink
 
 
 @dataclass(frozen=True)
-class Observation:
-    """The measurements of an attempt's usable frames."""
+class Wanted:
+    """What a visit needs from its next frames."""
 
-    embeddings: Floats  # (frames, draws, size)
-    fingerprints: list[bytes]
-    liveness: list[float]  # empty where it was not measured
-    crop_png: bytes  # the first frame's crop if a template could learn from it, else empty
-    quality: Quality | None = None  # of the first frame; a challenge does not keep it
-    # With liveness: where the people are in each fingerprint, and the first frame's light.
-    regions: list[bytes] = field(default_factory=list)
-    is_poorly_lit: bool = False
-
-    def followed_by(self, older: "Observation | None", most: int) -> "Observation":
-        """Both as one. Frames whose liveness was not measured never join those whose was."""
-        if older is None or bool(older.liveness) != bool(self.liveness):
-            return self
-        return replace(
-            self,
-            embeddings=np.concatenate([self.embeddings, older.embeddings])[:most],
-            fingerprints=(self.fingerprints + older.fingerprints)[:most],
-            liveness=(self.liveness + older.liveness)[:most],
-            regions=(self.regions + older.regions)[:most],
-        )
-
-    def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        prints, regions = (
-            np.array([np.frombuffer(one, np.uint8) for one in frames])
-            for frames in (self.fingerprints, self.regions)
-        )
-        crop_png = np.frombuffer(self.crop_png, np.uint8)
-        parts = (self.embeddings, prints, np.array(self.liveness), crop_png)
-        np.savez(buffer, *parts, regions=regions, is_poorly_lit=self.is_poorly_lit)
-        return buffer.getvalue()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Observation":
-        arrays = np.load(io.BytesIO(data))
-        embeddings, prints, liveness, crop_png = (arrays[f"arr_{n}"] for n in range(4))
-        seen = cls(embeddings, list(map(bytes, prints)), liveness.tolist(), crop_png.tobytes())
-        regions = list(map(bytes, arrays.get("regions", [])))  # an earlier release stored none
-        return replace(seen, regions=regions, is_poorly_lit=bool(arrays.get("is_poorly_lit")))
-
-
-@dataclass(frozen=True)
-class Sighting:
-    face: Observation | Outcome  # or the outcome that says why there is no usable face
-    place: Place | None = None  # in a visit, where the face is. None if nobody is near
-
-
-@dataclass(frozen=True)
-class Following:
-    """Which face a visit attends to."""
-
-    last: Place | None
+    is_single: bool
+    last: Place | None  # where its face was
+    is_following: bool  # someone has come into range
     near: float | None  # if set, a face must be this large, and turned to the camera
-    is_private: bool  # they enter by badge and PIN, so their face is located and nothing more
-
-    @property
-    def subject(self) -> Subject:
-        return self.last.centre if self.last else (0, 0)
-
-    def objection(self, face: Face) -> Sighting | None:
-        place = Place.of(face)
-        if place.size < (self.near or 0):
-            return Sighting(outcomes.TOO_FAR)
-        if self.near is not None and not faces_the_camera(face.detection):
-            return Sighting(outcomes.NOT_FACING, place if self.last else None)
-        return None
+    is_private: bool  # their face is located and nothing more
+    embedding: bool
+    liveness: bool
+    learning: bool
+    chips: list[FaceChip] | None  # the latest ones, if proof of life is sought
 
 
 def observe(
-    engine: Engine,
-    recogniser: Recogniser,
-    frames: list[Upload],
-    following: Following | None,
-    *,
-    liveness: bool,
-    learning: bool,
-) -> Sighting:
-    """Measure the frames. If none is usable, return the reason for the first."""
-    measure = partial(_frame, engine, recogniser, following, liveness, learning)
-    seen = [engine.workers.run(partial(measure, one), for_door=True) for one in frames]
-    usable = [one.face for one in seen if isinstance(one.face, Observation)]
-    if not usable:
-        return seen[0]
-    place = next(one.place for one in reversed(seen) if isinstance(one.face, Observation))
-    return Sighting(reduce(partial(Observation.followed_by, most=MAX_FRAMES), usable), place)
+    engine: Engine, recogniser: Recogniser, doorway: Doorway, frames: list[Upload], wanted: Wanted
+) -> Observation:
+    """If no frame is usable, the fault is the first one's."""
+    whole: Observation | None = None
+    for upload in frames:
+        measure = partial(_Measuring(engine, recogniser, doorway, wanted).run, upload)
+        seen = engine.workers.run(measure, for_door=True)
+        if wanted.chips is not None:
+            wanted = replace(wanted, chips=None if seen.proof else wanted.chips + seen.chips)
+        whole = _joined(whole, seen) if whole else seen
+    return whole or Observation(outcomes.FACE_REQUIRED)
 
 
-def _located(recogniser: Recogniser, following: Following, upload: Upload) -> Sighting:
-    try:
-        face = find_face(recogniser.detector, upload.decode(), following.subject)
-    except (PhotoError, Invalid):  # a broken camera must not stop someone who does not need it
-        return Sighting(outcomes.NO_FACE)
-    return following.objection(face) or Sighting(outcomes.FACE_REQUIRED, Place.of(face))
-
-
-def _frame(
-    engine: Engine,
-    recogniser: Recogniser,
-    following: Following | None,
-    liveness: bool,
-    learning: bool,
-    upload: Upload,
-) -> Sighting:
-    if following and following.is_private:
-        return _located(recogniser, following, upload)
-    timing, subject = engine.metrics.timing, following.subject if following else "largest"
-    with timing("decode"):
-        photo = upload.decode()
-    try:
-        reading = recogniser.read(photo, subject, timing)
-    except PhotoError as fault:
-        return Sighting(Outcome(Decision.RETRY, fault.code))
-    face, place = reading.face, Place.of(reading.face)
-    if following and (objection := following.objection(face)):
-        return objection
-    if poor := reading.door_fault:
-        return Sighting(Outcome(Decision.RETRY, poor.code), place)
-    crop = face.crop.to_png() if learning and not reading.enrolment_fault else b""
-    seen = Observation(
-        reading.embedding[None], [fingerprint(face.photo)], [], crop, reading.quality
+def _joined(first: Observation, then: Observation) -> Observation:
+    return replace(
+        first if then.fault else then,
+        frames=then.frames + first.frames,
+        chips=first.chips + then.chips,
+        proof=first.proof or then.proof,
     )
-    if liveness and engine.liveness:
-        with timing("liveness"):
-            live, regions = [engine.liveness(face.photo, face.detection)], [regions_of(face)]
-            seen = replace(seen, liveness=live, regions=regions, is_poorly_lit=is_poorly_lit(face))
-    return Sighting(seen, place)
+
+
+@dataclass(frozen=True)
+class _Measuring:
+    engine: Engine
+    recogniser: Recogniser
+    doorway: Doorway
+    wanted: Wanted
+
+    def run(self, upload: Upload) -> Observation:
+        try:
+            with self.engine.metrics.timing("decode"):
+                photo = upload.decode()
+        except Invalid:
+            if self.wanted.is_private:  # a broken camera must not stop someone who does not need it
+                return Observation(outcomes.FACE_REQUIRED)
+            raise
+        with suppress(PhotoError):
+            return self._measure(photo)
+        return Observation(outcomes.FACE_REQUIRED if self.wanted.is_private else outcomes.NO_FACE)
+
+    def _measure(self, photo: Image.Image) -> Observation:
+        wanted, timing = self.wanted, self.engine.metrics.timing
+        search = self.doorway.search(self.recogniser, photo, timing, is_alone=wanted.is_single)
+        if wanted.is_private:
+            seen = self._placed(search.locate(wanted.last))
+            return replace(seen, fault=seen.fault or outcomes.FACE_REQUIRED)
+        face = search.find(wanted.last, is_tracked=not wanted.embedding)
+        seen = self._placed(face)
+        if wanted.embedding and not seen.fault:
+            face = search.read().face  # which may have been set upright
+            seen = self._placed(face)
+        elif seen.fault == outcomes.NOT_FACING and search.is_thorough:  # or it lies on its side
+            seen = self._placed(face := search.read().face)
+        gesture, is_close = None, Place.of(face).size >= _WALK_UP * (wanted.near or 0)
+        if wanted.chips is not None and is_close and (mesh := self.engine.face_mesh):
+            with timing("proof"):
+                chip = mesh.chip(face.crop)
+                seen, gesture = replace(seen, chips=[chip]), find_gesture(wanted.chips, chip)
+        is_look = wanted.embedding and not seen.fault
+        if not (is_look or gesture):
+            return seen
+        reading = search.read()
+        if poor := reading.door_fault:
+            fault = Outcome(Decision.RETRY, poor.code)
+            return replace(seen, fault=seen.fault or fault, quality=_quality(reading))
+        frame = self._frame(reading)
+        seen = replace(seen, proof=Proof(gesture, frame)) if gesture else seen
+        if not is_look:
+            return seen
+        may_teach = wanted.learning and not reading.enrolment_fault
+        crop_png = face.crop.to_png() if may_teach else b""
+        quality = _quality(reading, frame.fingerprint)
+        return replace(seen, frames=[frame], quality=quality, crop_png=crop_png)
+
+    def _placed(self, face: Face) -> Observation:
+        place, wanted = Place.of(face), self.wanted
+        if wanted.last and not wanted.embedding:  # only its surroundings were searched
+            place = replace(place, has_company=place.has_company or wanted.last.has_company)
+        if place.size < (wanted.near or 0) * (_STEP_BACK if wanted.is_following else 1):
+            return Observation(outcomes.TOO_FAR, place)
+        if wanted.near is not None and not faces_the_camera(face.detection):
+            return Observation(outcomes.NOT_FACING, place, is_in_range=wanted.is_following)
+        return Observation(None, place, is_in_range=True)
+
+    def _frame(self, reading: Reading) -> Frame:
+        face = reading.face
+        frame = Frame(reading.embedding, fingerprint(face.photo), reading.is_poor)
+        if not self.wanted.liveness:
+            return frame
+        with self.engine.metrics.timing("liveness"):
+            check = self.engine.texture
+            texture = check(face.photo, face.detection) if check else None
+            return replace(frame, regions=regions_of(face), texture=texture, light=light_on(face))
+
+
+def _quality(reading: Reading, thumbnail: bytes | None = None) -> dict[str, float]:
+    background = mean_level(thumbnail or fingerprint(reading.face.photo))
+    measures = asdict(reading.quality) | {"background": background}
+    return {name: round(float(value), 2) for name, value in measures.items()}

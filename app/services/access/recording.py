@@ -1,104 +1,79 @@
-"""Writing a decision to the audit log, and what follows from a grant."""
+"""Carrying out a step's effects under the site's lock: the event, the counts, and a grant."""
 
 import logging
 import time
-from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from app.db.tables.audit import Event
 from app.db.tables.doors import Door
 from app.db.tables.people import Employee
 from app.policy import outcomes
-from app.policy.matching import Match
-from app.policy.outcomes import Decision
 from app.policy.roles import Caller
-from app.services.access import judging, learning, replays
-from app.services.access.judging import Credentials
-from app.services.access.liveness import LivenessResult
-from app.services.access.observation import Observation
+from app.policy.visits.steps import VisitStep
+from app.policy.visits.verdicts import Verdict
+from app.services.access import failures, learning, replays
+from app.services.access.badges import badge_owner
+from app.services.audit import kept_frames
+from app.services.doors import visits
 from app.services.recognition.engine import Engine, Transaction
 
-
-@dataclass(frozen=True)
-class Verdict:
-    credentials: Credentials
-    match: Match
-    employee: Employee | None  # the badge's owner or the closest match
-    face: Observation | None  # None if the face played no part
-    liveness: LivenessResult | None
-
-    @property
-    def admitted(self) -> Employee | None:
-        return self.employee if self.match.outcome.decision is Decision.GRANT else None
+# Badge and PIN stood in for the face, but new photos would not have helped.
+_NOT_THEIR_PHOTOS = (
+    *(outcomes.FACE_REQUIRED.reason, outcomes.NO_FACE.reason, outcomes.STALE_FRAME.reason),
+    *(outcomes.REPEATED_FRAME.reason, outcomes.LIVENESS_UNAVAILABLE.reason, "exempt"),
+)
 
 
-def reach_verdict(
+def record(
+    tx: Transaction, caller: Caller, door: Door, step: VisitStep, *, forward: bool
+) -> Event | None:
+    effects, evidence = step.effects, step.visit.evidence
+    event = visits.log_event(tx, effects.event, effects.picture) if effects.event else None
+    if event and event.challenge_id:
+        kept_frames.settle_challenged(
+            tx, event, badge_owner(tx.db, evidence.badge if evidence else None)
+        )
+    if effects.replayed:
+        replays.renew(tx, effects.replayed)
+    if door.lockout and effects.is_strangers_try:
+        failures.count_stranger(tx, caller, door)
+    if door.lockout and effects.failed:
+        failures.count_failure(tx, caller, door, effects.failed)
+    if event and effects.grant:
+        who = tx.db.get_one(Employee, event.employee_uid)
+        who.last_granted_at = tx.now
+        failures.clear_failures(door, who, step.visit.stranger_at)
+        if forward:
+            door.waiting_grant = event.id
+        _learn(tx, caller, door, who, effects.grant, effects.crop_png, event.id)
+    return event
+
+
+def _learn(
     tx: Transaction,
+    caller: Caller,
     door: Door,
-    credentials: Credentials,
-    has_liveness: bool,
-    repeat: Event | None = None,
-) -> Verdict:
-    """Judge the credentials, and refuse a frame that has opened a door before."""
-    match, liveness = judging.judge(tx, door, credentials, has_liveness)
-    employee = tx.db.get_one(Employee, match.person) if match.person else None
-    face = credentials.face if isinstance(credentials.face, Observation) else None
-    face = None if employee and match.score is None else face
-    may_open = match.outcome.decision in (Decision.GRANT, Decision.CHALLENGE)
-    if employee and face and may_open:
-        is_old = replays.was_granted(tx, employee, face.fingerprints, repeat)
-        match = replace(match, outcome=outcomes.REPEATED_FRAME) if is_old else match
-    return Verdict(credentials, match, employee, face, liveness)
-
-
-def event_fields(tx: Transaction, caller: Caller, door: Door, verdict: Verdict) -> dict[str, Any]:
-    """The columns of its event, as plain JSON."""
-    match, face = verdict.match, verdict.face
-    shown = {"face": face, "badge": verdict.credentials.badge, "pin": verdict.credentials.pin}
-    details: dict[str, object] = {"shown": [name for name, value in shown.items() if value]}
-    if match.samples:
-        details["samples"] = [round(score, 4) for score in match.samples]
-    if face and face.quality:
-        details["quality"] = {k: round(float(v), 2) for k, v in asdict(face.quality).items()}
-    if verdict.liveness:
-        details["liveness"] = verdict.liveness.details()
-    if match.is_ambiguous:
-        details["ambiguous"] = True
-    if match.rule:
-        details["rule"] = {"group": match.rule[0], "schedule": match.rule[1]}
-    return {
-        "kind": "decision",
-        "actor": caller.id,
-        "door_id": door.id,
-        "decision": match.outcome.decision,
-        "reason": match.outcome.reason,
-        "employee_uid": match.person,
-        "model_id": tx.loaded.model.id,
-        "score": match.score,
-        "threshold": match.threshold,
-        "probability": match.belief and match.belief.probability,
-        "liveness": min(face.liveness, default=None) if face else None,
-        "details": details,
-    }
-
-
-def after_grant(
-    tx: Transaction, caller: Caller, door: Door, verdict: Verdict, event: Event, *, forward: bool
+    who: Employee,
+    grant: Verdict,
+    crop_png: bytes,
+    event_id: str,
 ) -> None:
-    who, face = tx.db.get_one(Employee, event.employee_uid), verdict.face
-    who.last_granted_at = tx.now
-    if forward:
-        door.waiting_grant = event.id
-    if face is None or event.score is None:
+    shown, score = grant.credentials, grant.match.score
+    if score is None:
+        if grant.without_face and grant.without_face not in _NOT_THEIR_PHOTOS:
+            who.weak_match_rate = 1
         return
-    replays.remember_granted(tx, who, face.fingerprints, event)
-    if verdict.liveness:
-        verdict.liveness.teach(tx, door, who.uid)
-    learning.track_weak_matches(tx, who, event.score, tx.loaded.impostors(tx.db, door))
-    if verdict.credentials.badge:
+    replays.remember_granted(tx, who, shown, event_id)
+    learning.track_weak_matches(tx, who, score, tx.loaded.impostors(tx.db, door))
+    if shown.badge:
         # Adapt first: it caches the door's calibration, which must not see uncommitted frames.
-        learning.adapt_template(tx, door, who, face, caller)
-        learning.keep_confirmed_frame(tx, door, who, face)
+        if door.learn_templates and grant.is_live and crop_png:
+            learning.adapt_template(tx, door, who, shown.frames[0].embedding, crop_png, caller)
+        learning.keep_confirmed_frame(tx, door, who, shown.frames[0].embedding)
+
+
+def end_abandoned(engine: Engine) -> None:
+    for event in visits.end_abandoned(engine.store):
+        report(engine, event)
 
 
 def report(engine: Engine, event: Event, began: float | None = None) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import and_, case, or_
 
 from app.db.tables.audit import Event
 from app.policy import outcomes
-from app.policy.liveness.threshold import LIVE
+from app.policy.liveness import LIVE
 
 _SHOWN = Event.details["shown"].as_string()
 # A door applies a person's rights only once it knows who they are.

@@ -22,11 +22,11 @@ def small_copy(frame: Upload) -> bytes:
     return buffer.getvalue()
 
 
-def keep_frame(write: Write, event: Event, jpeg: bytes, badge_owner: Employee | None) -> None:
+def keep_frame(write: Write, event: Event, jpeg: bytes) -> None:
     """File it under the badge's owner or the closest match, so it goes when their face does."""
-    if badge_owner and not badge_owner.consented_at:
+    uid = event.employee_uid
+    if uid and not ((who := write.db.get(Employee, uid)) and who.consented_at):
         return
-    uid = badge_owner.uid if badge_owner else event.employee_uid
     frame = KeptFrame(event_id=event.id, employee_uid=uid, seen_at=write.now)
     frame.sealed = write.secret.seal(jpeg, "kept", event.id)
     write.db.add(frame)

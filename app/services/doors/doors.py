@@ -12,7 +12,6 @@ from app.db.tables.doors import Building, Door, Schedule
 from app.db.tables.people import Group
 from app.db.tables.site import SiteState
 from app.policy.doors import DEFAULT_RATES, LivenessMode, Mode
-from app.policy.liveness.scene import SceneState
 from app.policy.lockout import StrangerRun
 from app.policy.rights import EVERYONE
 from app.policy.roles import Caller, Role
@@ -23,16 +22,14 @@ from app.services.core.edits import FormDigests, merge
 from app.services.core.errors import Conflict, Invalid, NotFound
 from app.services.core.fields import Id, Input, Name, OptionalId, ZoneName
 from app.services.core.paging import Order, Page
+from app.services.doors import liveness, visits
 from app.services.doors.buildings import find_building
 from app.services.doors.held_open import Hold, why_held_open
 from app.services.doors.rights import LockdownScope, lockdown_scope
 from app.services.storage.store import Store, Write
-from ml.runtime.downloads import MINIFASNETS
 
 _BY_ID = select(Door).where(Door.id == bindparam("id"))
 _CLEARABLE = {"building", "open_schedule"}
-_WEIGHTS = " and ".join(file.name for file in MINIFASNETS)
-INSTALL_LIVENESS = f"Put {_WEIGHTS} in POSTERN_MODEL_DIR, and restart."
 
 
 class Rule(Input):
@@ -49,6 +46,9 @@ class DoorChanges(Input):
         None, description="The share of strangers' attempts to admit.", examples=[0.001]
     )
     liveness: LivenessMode | None = Field(None, examples=["off"])
+    allow_badge_and_pin: bool | None = Field(
+        None, description="At a `badge_and_face` door, for a face that fails.", examples=[False]
+    )
     lockout: bool | None = Field(None, examples=[True])
     learn_templates: bool | None = Field(None, examples=[False])
     time_zone: ZoneName | None = Field(None, examples=["UTC"])
@@ -72,8 +72,7 @@ class DoorInfo(BaseModel):
     mode: Mode
     false_accept_rate: float = Field(examples=[0.001])
     liveness: LivenessMode
-    liveness_threshold: float = Field(description="Learned from its grants. At least 0.5.")
-    scene: SceneState = Field(description="The room behind the face is checked once `settled`.")
+    allow_badge_and_pin: bool
     lockout: bool
     learn_templates: bool
     time_zone: str
@@ -93,7 +92,7 @@ class DoorInfo(BaseModel):
     @classmethod
     def of(cls, store: Store, db: Session, door: Door, **more: object) -> Self:
         stored = {name: getattr(door, name) for name in cls.model_fields if hasattr(door, name)}
-        warnings = warnings_for(db, door, store.has_liveness)
+        warnings = warnings_for(store, db, door)
         derived = {"warnings": warnings, "asks_for_badges": asks_for_badges(door, store.now())}
         state = db.get_one(SiteState, 1)
         stored["held_open"] = why_held_open(db, state, door, store.now())
@@ -147,7 +146,7 @@ def _doors_in(db: Session, building: str | None) -> Select[Door]:
 
 def create_door(store: Store, caller: Caller, wanted: NewDoor) -> CreatedDoor:
     door = Door(id=wanted.id, mode=Mode.FACE, false_accept_rate=DEFAULT_RATES[Mode.FACE])
-    door.liveness = LivenessMode.ENFORCE if store.has_liveness else LivenessMode.OFF
+    door.liveness, door.allow_badge_and_pin = LivenessMode.ENFORCE, False
     door.learn_templates, door.lockout, door.is_rate_chosen = False, True, False
     door.time_zone, door.rules = "UTC", [Rule(group=EVERYONE).model_dump()]
     with store.writing() as write:
@@ -187,21 +186,13 @@ def remove_door(write: Write, caller: Caller, door: Door) -> None:
     """Its keys go with it. The event keeps their names and its own, for their earlier events."""
     own_keys = write.db.scalars(select(Key).filter_by(door_uid=door.uid))
     keys = {key.uid: key_name(key) for key in own_keys}
+    visits.end_visits_at(write, door.uid)
     write.db.delete(door)
     record_change(write, caller, "door_deleted", door_id=door.id, name=door.name, keys=keys)
 
 
-def warnings_for(db: Session, door: Door, has_liveness: bool) -> list[str]:
-    if door.liveness == LivenessMode.ENFORCE:
-        risk = "This door denies every face: the liveness weights are missing."
-    else:
-        risk = "Liveness is not checked, so a printed photo can open this door."
-    warnings = [] if has_liveness else [f"{risk} {INSTALL_LIVENESS}"]
-    if has_liveness and door.liveness != LivenessMode.OFF and door.scene == SceneState.UNSETTLED:
-        warnings.append(
-            "Its view keeps changing, so it does not check the room behind a face. "
-            "Fix the camera in place, facing something that stands still."
-        )
+def warnings_for(store: Store, db: Session, door: Door) -> list[str]:
+    warnings = liveness.warnings_for(store, door)
     if door.time_zone == "UTC" and any(
         [door.open_schedule, *(rule["schedule"] for rule in door.rules)]
     ):
@@ -223,9 +214,8 @@ def covered_rules(rules: list[Rule], for_visitors: set[str]) -> list[Rule]:
 
 
 def _apply(store: Store, db: Session, door: Door, changes: DoorChanges) -> dict[str, object]:
-    if changes.liveness not in (None, LivenessMode.OFF, door.liveness) and not store.has_liveness:
-        detail = f"its weights are not installed. {INSTALL_LIVENESS}"
-        raise Invalid("liveness_unavailable", detail, field="liveness")
+    if changes.liveness and changes.liveness != door.liveness:
+        liveness.require_weights(store, changes.liveness)
     for rule in changes.rules or []:
         if rule.group != EVERYONE and not db.get(Group, rule.group):
             raise Invalid("unknown_group", f"no group is '{rule.group}'.", field="rules")

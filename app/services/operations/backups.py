@@ -7,20 +7,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, select
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from app.db.database import Database, sqlite_url
 from app.db.schema import migrating
 from app.db.scrubbing import scrub
-from app.db.tables.access import Challenge, Visit
 from app.db.tables.auth import Ticket
 from app.db.tables.base import Base, new_uid
 from app.db.tables.site import SiteState
 from app.policy.roles import HOST
 from app.services.audit.chain import record_change
 from app.services.audit.integrity import rewind_checkpoints
+from app.services.doors.visits import forget_faces
 from app.services.operations.removal_replay import Replayed, replay_removals
 from app.services.storage import removals
 from app.services.storage.store import Store, opening_database
@@ -90,9 +90,8 @@ def _require_whole(copy: Path, original: Path) -> None:
 def _prepare(store: Store, later: Sequence[Path]) -> Restored:
     with store.writing() as write:
         events, write.state.generation = write.state.head_number, new_uid()
-        for table in (Challenge, Ticket):
-            write.db.execute(delete(table))
-        write.db.execute(update(Visit).values(sealed=None))
+        write.db.execute(delete(Ticket))
+        forget_faces(write.db)
         replayed = replay_removals(write, [list(removals.read(path)) for path in later])
         record_change(write, HOST, "backup_restored", through=events)
     return Restored(events, replayed)

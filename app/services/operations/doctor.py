@@ -15,7 +15,8 @@ from app.db.schema import schema_versions
 from app.db.tables.audit import Event
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
-from app.services.doors.doors import INSTALL_LIVENESS, all_doors
+from app.services.doors.doors import all_doors
+from app.services.doors.liveness import missing_weights
 from app.services.operations.alarms import current_alarms
 from app.services.operations.retention import get_retention
 from app.services.recognition.engine import Engine
@@ -65,8 +66,7 @@ def _host(engine: Engine) -> Iterator[Finding]:
     with engine.store.database.reading() as db:
         if advice := upgrade_advice(db.get_one(SiteState, 1)):
             yield Finding("warning", advice)
-    if not engine.liveness:
-        yield Finding("warning", f"Liveness is not installed. {INSTALL_LIVENESS}")
+    yield from (Finding("warning", one) for one in missing_weights(engine.store))
     for secret in (settings.key_file, settings.admin_key_file):
         if secret.exists() and secret.stat().st_mode & 0o077:
             yield Finding("warning", f"Other users can read {secret}. Run chmod 600 on it.")

@@ -8,11 +8,12 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 from app.policy.roles import HOST
-from app.services.access.visits.stored import end_abandoned, forget_old_ids
+from app.services.access.recording import end_abandoned
 from app.services.audit.integrity import Checkpoints
 from app.services.auth.keys import ensure_admin_key
 from app.services.auth.single_sign_on import recheck_accounts
 from app.services.doors.health import SilenceWatch
+from app.services.doors.visits import forget_old_ids
 from app.services.imports.running.reports import forget_old_reports
 from app.services.notifications.outbox import Outbox
 from app.services.operations.alarms import current_alarms
@@ -49,7 +50,7 @@ def background_jobs(engine: Engine) -> Iterator[None]:
         "expiry": (30, partial(forget_expired, engine.store)),
         "single sign-on": (30, partial(recheck_accounts, engine.store)),
         "visits": (1, partial(end_abandoned, engine)),
-        "visit ids": (3600, partial(forget_old_ids, engine)),
+        "visit ids": (3600, partial(forget_old_ids, engine.store)),
         "silent doors": (5, SilenceWatch(engine.store).run),
         "checkpoint": (60, checkpoints.write),
         "database check": (24 * 3600, engine.store.database.find_damage),

@@ -3,20 +3,22 @@
 import logging
 import threading
 
-from app.services.doors.doors import INSTALL_LIVENESS, all_doors
+from app.services.doors.doors import all_doors
+from app.services.doors.liveness import missing_weights
 from app.services.recognition.engine import Engine
 from ml.types import ModelError
-from ml.vision.liveness.texture import Liveness
+from ml.vision.liveness.mesh import FaceMesh
+from ml.vision.liveness.texture import TextureCheck
 
 _log = logging.getLogger("postern")
 
 
 def install_liveness(engine: Engine) -> None:
     """A site with doors does not wait for it. One without does, so that its first door has it."""
-    if engine.liveness:
+    if engine.face_mesh and engine.texture:
         return
     if not engine.store.settings.download_liveness:
-        _warn()
+        _warn(engine)
     elif all_doors(engine.store):
         threading.Thread(target=_download, args=[engine], name="liveness", daemon=True).start()
     else:
@@ -24,14 +26,15 @@ def install_liveness(engine: Engine) -> None:
 
 
 def _download(engine: Engine) -> None:
-    try:
-        engine.liveness = Liveness.load(engine.store.settings.model_dir)
-    except ModelError as error:
-        _log.warning("%s", error)
-        _warn()
-    else:
-        engine.store.has_liveness = True
+    folder = engine.store.settings.model_dir
+    for name, network in (("face_mesh", FaceMesh), ("texture", TextureCheck)):
+        try:
+            setattr(engine, name, getattr(engine, name) or network.load(folder))
+        except ModelError as error:
+            _log.warning("%s", error)
+    _warn(engine)
 
 
-def _warn() -> None:
-    _log.warning("No liveness check: a printed photo can open a door. %s", INSTALL_LIVENESS)
+def _warn(engine: Engine) -> None:
+    for warning in missing_weights(engine.store):
+        _log.warning("%s", warning)

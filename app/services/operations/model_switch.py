@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.db.crypto import DAMAGED
-from app.db.tables.access import Challenge, ConfirmedFrame, Visit
+from app.db.tables.access import ConfirmedFrame
 from app.db.tables.doors import Door
 from app.db.tables.people import Embedding, Employee, Photo
 from app.db.tables.site import SiteState
 from app.policy.roles import HOST
 from app.services.audit.chain import record_change
+from app.services.doors.visits import forget_faces
 from app.services.people.lookalikes import link_all_lookalikes
 from app.services.recognition.engine import Engine
 from app.services.storage.models import built_in_models, checksum_of
@@ -95,8 +96,7 @@ def _commit_switch(write: Write, data: bytes, model_id: str) -> None:
         state.model_file = None if checksum in built_in_models() else data
         state.model_checksum = checksum
         db.execute(delete(ConfirmedFrame))
-        db.execute(delete(Challenge))
-        db.execute(update(Visit).values(sealed=None))
+        forget_faces(db)
         record_change(write, HOST, "model_switched", model=model_id)
     db.execute(delete(Embedding).where(Embedding.model_id != model_id))
     write.mark_for_scrub()

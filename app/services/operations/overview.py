@@ -68,7 +68,7 @@ def overview(store: Store, zone: tzinfo) -> Overview:
         forced = dict(db.execute(break_ins.where(is_recent).order_by(Event.number)).all())
         advice = upgrade_advice(db.get_one(SiteState, 1))
     faults = door_faults(store)
-    unguarded = [d for d in doors if store.has_liveness and d.liveness != LivenessMode.ENFORCE]
+    unguarded = [d for d in doors if d.liveness != LivenessMode.ENFORCE]
     has_granted = granted is not None
     return Overview(people, doors, faults, forced, has_granted, by_day, by_door, advice, unguarded)
 

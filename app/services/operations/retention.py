@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, delete, func, select
 
-from app.db.tables.access import Challenge, GrantedFrame
+from app.db.tables.access import GrantedFrame
 from app.db.tables.audit import KeptFrame
 from app.db.tables.auth import Ticket
 from app.db.tables.invitations import Submission
@@ -16,7 +16,6 @@ from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
 from app.policy.rights import end_of
 from app.policy.roles import HOST, Caller
-from app.services.access import challenges
 from app.services.access.replays import FINGERPRINT_LIFETIME
 from app.services.audit.chain import last_expired, purge, record_change
 from app.services.auth import keys, tickets
@@ -67,12 +66,9 @@ class _Due:
 
 
 def forget_expired(store: Store) -> None:
-    """Delete expired challenges, tickets, frame fingerprints, kept frames and submissions."""
+    """Delete expired tickets, frame fingerprints, kept frames and submissions."""
     with store.writing() as write:
         db, now = write.db, write.now
-        for challenge in db.scalars(select(Challenge)).all():
-            if challenges.has_expired(challenge, now):
-                db.delete(challenge)
         for ticket in db.scalars(select(Ticket)).all():
             if tickets.has_expired(ticket, now):
                 db.delete(ticket)

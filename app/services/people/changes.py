@@ -6,7 +6,6 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, delete, select, update
 
 from app.db.folding import caseless
-from app.db.tables.access import Challenge
 from app.db.tables.base import new_uid
 from app.db.tables.directory import DirectoryUser
 from app.db.tables.invitations import Invitation
@@ -110,7 +109,6 @@ def apply_changes(
     held = _editable(who)
     if "badge" in given and changes.badge != who.badge:
         _require_free_badge(write, changes.badge)
-        write.db.execute(delete(Challenge).filter_by(employee_uid=who.uid))
     # The old address may have been someone else's.
     is_moved = "email" in given and who.email not in (None, changes.email)
     if is_moved and close_invitations(write, who, "revoked", Invitation.delivery.is_not(None)):

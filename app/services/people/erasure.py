@@ -1,13 +1,14 @@
 """Erasing a person, or only their biometrics when they withdraw consent."""
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 
-from app.db.tables.access import Challenge, ConfirmedFrame, GrantedFrame, Visit
+from app.db.tables.access import ConfirmedFrame, GrantedFrame
 from app.db.tables.audit import KeptFrame
 from app.db.tables.invitations import Submission
 from app.db.tables.people import Employee, Erasure, Lookalike, LostBadge, Photo
 from app.policy.roles import HOST, Caller
 from app.services.audit.chain import record_change
+from app.services.doors.visits import forget_faces
 from app.services.people.changes import close_invitations
 from app.services.people.employees import find_employee
 from app.services.people.erased_ids import forget_id, retire_badge
@@ -56,8 +57,7 @@ def remove_face(write: Write, employee: Employee) -> None:
     for column in (Lookalike.employee_uid, Lookalike.other_uid):
         db.execute(delete(Lookalike).where(column == uid))
     db.expire(employee, ["photos"])
-    db.execute(delete(Challenge))  # any challenged face may be theirs, whoever it matched
-    db.execute(update(Visit).where(Visit.sealed.is_not(None)).values(sealed=None))  # likewise
+    forget_faces(db)  # any face at a door may be theirs, whoever it matched
     employee.wrapped_key = write.vault.master.new_wrapped_key(uid)
     employee.consented_at, employee.consent_version, employee.weak_match_rate = None, None, 0
     employee.notice_digest = employee.consent_recorded_by = employee.face_expired_at = None

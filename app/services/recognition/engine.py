@@ -1,6 +1,7 @@
 """The model side of a site: the networks, the gallery, and the threads that run them."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from app.services.recognition.gallery import LoadedGallery
 from app.services.storage.models import model_file
 from app.services.storage.store import Store, Write
 from ml.models.model_file import parse_model
+from ml.recognition.doorway import Doorway
 from ml.recognition.recogniser import Recogniser
-from ml.vision.liveness.texture import Liveness
+from ml.vision.liveness.mesh import FaceMesh
+from ml.vision.liveness.texture import TextureCheck
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,7 +45,9 @@ class Engine:
         self.store, self.metrics = store, Metrics()
         self.workers = Workers(store.settings.threads)
         self.hasher = SecretHasher(store.secret, self.workers)
-        self.liveness = Liveness.if_installed(store.settings.model_dir)
+        self.face_mesh = FaceMesh.if_installed(store.settings.model_dir)
+        self.texture = TextureCheck.if_installed(store.settings.model_dir)
+        self.doorways = defaultdict[str, Doorway](Doorway)  # by the door's uid
         self._loading = threading.Lock()
         self._loaded: LoadedGallery | None = None
 
@@ -51,7 +56,7 @@ class Engine:
 
     @property
     def loaded(self) -> LoadedGallery:
-        """The model and gallery as last loaded. Read the gallery only in a transaction."""
+        """The model and gallery as last loaded. Only a transaction brings them up to date."""
         return self._loaded or self._load(None)
 
     def refresh(self) -> LoadedGallery:

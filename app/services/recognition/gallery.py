@@ -31,7 +31,7 @@ class LoadedGallery:
         shape = recogniser.embed.warm_up().shape
         self._staff = StoredPopulation(self.model.scorer, self.model.calibration, shape)
         self.gallery, self.subjects = self._staff.gallery, SubjectGallery(self.model, shape)
-        self._vault, self._revision = vault, 0
+        self._vault, self.revision = vault, 0
         self._door_impostors: dict[str, tuple[int, ImpostorDistribution]] = {}
         self._admitted: dict[frozenset[str], set[str]] = {}
 
@@ -45,7 +45,7 @@ class LoadedGallery:
         return self._staff.damaged
 
     def catch_up(self, db: Session, revision: int) -> None:
-        if revision == (known := self._revision):
+        if revision == (known := self.revision):
             return
         removed = list(db.scalars(select(Erasure.employee_uid).where(Erasure.revision > known)))
         changed = list(db.scalars(_WITH_FACES.where(Employee.revision > known)))
@@ -55,7 +55,7 @@ class LoadedGallery:
         self._staff.update(removed, changed, members, load)
         self._door_impostors.clear()
         self._admitted.clear()
-        self._revision = revision
+        self.revision = revision
 
     def impostors(self, db: Session, door: Door) -> ImpostorDistribution:
         known = self._door_impostors.get(door.uid)

@@ -22,7 +22,6 @@ from app.services.storage.secret_files import create_master, open_master
 from app.services.storage.vault import Vault
 from app.settings import Settings
 from ml.models.shipped import SHIPPED_MODEL
-from ml.runtime.downloads import MINIFASNETS, find_weights
 from ml.types import InputError
 
 Clock = Callable[[], datetime]
@@ -78,8 +77,6 @@ class Store:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with opening_database(settings) as (self.database, db):
             self._unlock(db)
-        # Only whether the weights are on disk: door settings depend on it. The engine loads them.
-        self.has_liveness = all(find_weights(one, settings.model_dir) for one in MINIFASNETS)
 
     def _unlock(self, db: Session) -> None:
         path = self.settings.key_file

@@ -1,1 +1,1 @@
-"""Telling a person from a picture: by texture, by the scene behind, and by motion."""
+"""Telling a person from a picture: by a blink, by texture, and by motion."""

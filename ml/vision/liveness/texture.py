@@ -1,5 +1,6 @@
 """Whether one frame looks like a person, or a picture held up to the lens. Thread-safe."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +18,15 @@ _DIM, _GREY = 45, 2  # mean level, and mean difference between the colour channe
 _CONTEXTS = (2.7, 4.0)  # in face boxes, one for each of MINIFASNETS
 
 
-class Liveness:
+class Light(StrEnum):
+    """The networks were trained in good light alone, and score live faces low in any other."""
+
+    GOOD = "good"
+    POOR = "poor"  # the face is dim or grey
+    NIGHT_MODE = "night_mode"  # the whole frame has no colour
+
+
+class TextureCheck:
     def __init__(self, network: Network) -> None:
         self._network = network
 
@@ -38,11 +47,13 @@ class Liveness:
         return float(self._network(views(photo, face))[0])
 
 
-def is_poorly_lit(face: Face) -> bool:
-    """Whether the face is dim, or grey as in a camera's night mode. The networks saw neither."""
+def light_on(face: Face) -> Light:
     middle = face.crop.image.reduce(4)
     pixels = np.asarray(ImageOps.crop(middle, middle.width // 3), np.float32)
-    return bool(pixels.mean() < _DIM or np.ptp(pixels, axis=-1).mean() < _GREY)
+    if np.ptp(pixels, axis=-1).mean() >= _GREY:
+        return Light.GOOD if pixels.mean() >= _DIM else Light.POOR
+    whole = np.asarray(face.photo.resize((32, 24), Image.Resampling.NEAREST))
+    return Light.NIGHT_MODE if np.ptp(whole, axis=-1).mean() < _GREY else Light.POOR
 
 
 def views(photo: Image.Image, face: Detection) -> Floats:

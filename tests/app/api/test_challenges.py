@@ -1,7 +1,7 @@
 import pytest
 
-from app.db.tables.access import Challenge
-from app.services.operations.retention import forget_expired
+from app.db.tables.access import VisitRow
+from app.services.access.recording import end_abandoned
 from tests.app.operator import outcome, problem
 from tests.photos import frame, photo
 
@@ -37,8 +37,8 @@ def test_a_challenge_expires_and_its_face_is_deleted(vault, wait):
     challenge = vault.knock(frame())
     wait(vault, seconds=21)
     assert outcome(vault.show_badge(challenge, "0042")) == CLOSED
-    forget_expired(vault.store)
-    assert vault.count(Challenge) == 0
+    end_abandoned(vault.engine)
+    assert vault.count(VisitRow) == 0
     assert outcome(vault.show_badge(challenge, "0042")) == CLOSED
 
 

@@ -20,7 +20,7 @@ def test_a_setting_that_is_wrong_or_has_no_feature_is_refused(empty):
         {"mode": "badge"},
         {"time_zone": "Mars/Olympus"},
         {"rules": [{"group": "nobody"}]},
-        {"liveness": "enforce"},
+        {"liveness": "texture_only"},
         {"liveness": "log"},
         {"learn_templates": True},
         {"livenes": "off"},

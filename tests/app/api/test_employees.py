@@ -2,7 +2,7 @@ from urllib.parse import quote
 
 from sqlalchemy import select
 
-from app.db.tables.access import Challenge, ConfirmedFrame, GrantedFrame
+from app.db.tables.access import ConfirmedFrame, GrantedFrame, VisitRow
 from app.db.tables.audit import Event
 from app.db.tables.base import Base
 from app.db.tables.people import Embedding, Employee, Photo
@@ -117,7 +117,7 @@ def test_erasure_leaves_nothing_in_any_table_or_file(office):
         Embedding.sealed,
         ConfirmedFrame.sealed,
         GrantedFrame.sealed,
-        Challenge.sealed,
+        VisitRow.sealed,
         Employee.wrapped_key,
     ]
     with office.store.database.reading() as db:

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 from app.policy import outcomes
-from app.services.access import judging
+from app.services.access import face_matching
 from tests.app.operator import outcome, problem
-from tests.photos import frame, photo
+from tests.photos import encode, frame, photo, portrait
 
 
 def test_someone_who_declines_biometrics_enters_with_badge_and_pin(office):
@@ -13,7 +13,8 @@ def test_someone_who_declines_biometrics_enters_with_badge_and_pin(office):
     assert outcome(office.present(badge="77", pin="24680")) == ("deny", "wrong_pin")
     challenge = office.knock(frame("visitor"), badge="77")
     assert outcome(challenge) == ("challenge", "pin_required")
-    assert office.items("events")[0]["details"] == {"shown": ["badge"]}
+    assert office.items("events")[0]["details"]["shown"] == ["badge"]
+    assert "quality" not in office.items("events")[0]["details"]
     assert office.give_pin(challenge, "024680").json()["employee"]["id"] == "n1"
     assert outcome(office.knock(frame()))[0] == "grant"
 
@@ -23,11 +24,57 @@ def test_without_photos_both_a_badge_and_a_pin_are_needed(office):
     assert problem(office.enrol_without_face(pin="12")) == (422, "invalid_field")
 
 
-def test_badge_and_pin_do_not_stand_in_for_an_enrolled_face(office):
+def test_a_face_that_never_matches_gets_in_by_badge_and_pin_and_is_flagged(office):
     office.ok("PATCH", "employees/e17", pin="1357")
+    assert outcome(office.present(badge="0042", pin="1357")) == ("grant", "badge_and_pin")
+    assert office.items("events")[0]["details"]["without_face"] == "face_required"
+    assert not office.ok("GET", "employees/e17")["needs_new_photos"]  # the camera was dead
+
+    assert outcome(office.knock(frame("visitor"), badge="0042")) == ("deny", "badge_mismatch")
+    assert outcome(office.knock(frame("visitor"), badge="0042", pin="0000"))[1] == "wrong_pin"
+    for _ in range(5):
+        asked = office.knock(frame("visitor"), badge="0042", visit="v")
+    assert outcome(asked) == ("challenge", "pin_required")
+    assert outcome(office.give_pin(asked, "1357")) == ("grant", "badge_and_pin")
+    assert office.items("events")[0]["details"]["without_face"] == "badge_mismatch"
+    person = office.ok("GET", "employees/e17")
+    assert person["needs_new_photos"] and person["failures"] == 0
+
+    office.ok("PATCH", "employees/e17", suspended=True)
+    assert outcome(office.knock(frame("visitor"), badge="0042", pin="1357"))[1] == "suspended"
+
+
+def test_a_badge_and_face_door_takes_a_pin_for_a_face_only_if_an_admin_chooses(office, wait):
+    def enter():
+        return outcome(office.knock(frame("visitor"), badge="0042", pin="1357"))
+
+    office.ok("PATCH", "employees/e17", pin="1357")
+    office.ok("PATCH", "doors/front", mode="badge_and_face")
+    assert enter() == ("deny", "badge_mismatch")
     assert outcome(office.present(badge="0042", pin="1357")) == ("deny", "face_required")
-    stolen = office.knock(frame("visitor"), badge="0042", pin="1357")
-    assert outcome(stolen) == ("deny", "badge_mismatch")
+    office.ok("PATCH", "doors/front", allow_badge_and_pin=True)
+    assert enter() == ("grant", "badge_and_pin")
+
+    office.ok("PATCH", "doors/front", allow_badge_and_pin=False)
+    office.ok("PATCH", "employees/e17", face_exempt_until=str(office.store.now().date()))
+    assert outcome(office.present(badge="0042")) == ("challenge", "pin_required")
+    assert enter() == ("grant", "badge_and_pin")
+    assert office.items("events")[0]["details"]["without_face"] == "exempt"
+    wait(office, days=1)
+    assert enter() == ("deny", "badge_mismatch")
+
+
+def test_a_badge_with_no_frame_is_refused_for_what_is_wrong_with_it(office):
+    assert outcome(office.present(badge="9")) == ("deny", "unknown_badge")
+    office.ok("PATCH", "employees/e17", suspended=True)
+    assert outcome(office.present(badge="0042", visit="v")) == ("deny", "suspended")
+
+
+def test_a_poor_frame_is_not_confirmed_and_is_no_stranger(office):
+    dim = encode(portrait("visitor").point(lambda level: level // 4))
+    assert outcome(office.knock(dim, badge="0042")) == ("deny", "not_confirmed")
+    assert {outcome(office.knock(dim)) for _ in range(10)} == {("deny", "not_confirmed")}
+    assert not office.ok("GET", "doors/front")["asks_for_badges"]
 
 
 def test_a_pin_completes_a_challenge_only_for_its_own_face(office):
@@ -91,10 +138,10 @@ def test_a_grant_by_face_alone_clears_failures(office):
 
 
 def test_near_matches_count_as_strangers_unless_a_badge_settles_them(office, monkeypatch):
-    def near_match(*arguments, identify=judging.identify):
+    def near_match(*arguments, identify=face_matching.identify):
         return replace(identify(*arguments), outcome=outcomes.UNCERTAIN)
 
-    monkeypatch.setattr(judging, "identify", near_match)  # no photo is one under every model
+    monkeypatch.setattr(face_matching, "identify", near_match)  # no photo is one under every model
     for _ in range(8):
         office.knock(frame("visitor"))
     assert outcome(office.show_badge(office.knock(frame()), "0042"))[0] == "grant"

@@ -7,8 +7,9 @@ from playwright.sync_api import expect
 
 from app.console.kiosk import _screen
 from app.policy import outcomes
-from app.policy.visits import VisitState
-from app.services.access.attempts import Answer
+from app.policy.visits.state import VisitState
+from app.services.access.decisions import DoorReply
+from tests.blinks import blink
 from tests.photos import encode, frame, portrait
 
 DEVICES = Path(__file__).with_name("devices.js")
@@ -148,7 +149,7 @@ def test_the_liveness_screens(open_building, models_with_liveness, liveness_samp
 
     building = open_building(model_dir=models_with_liveness)
     assert (enrolled := building.api.enrol(photos=[sample("T1")])).is_success, enrolled.text
-    building.api.add_door()
+    building.api.add_door(liveness="texture_only")
     kiosk = _kiosk(building)
     _show(kiosk, sample("F2"))
     kiosk.sees("That looked like a picture")
@@ -160,8 +161,46 @@ def test_the_liveness_screens(open_building, models_with_liveness, liveness_samp
     assert _verdicts(building.api) == [("deny", "spoof"), ("grant", "matched")]
 
 
+@pytest.mark.peers
+def test_a_default_door_welcomes_a_clip_that_blinks_and_never_a_still(building):
+    api = building.api
+    api.enrol()
+    api.add_door(liveness=None)
+    kiosk = _kiosk(building)
+    _show(kiosk, frame())
+    _reads(kiosk, "Blink")
+    kiosk.inspect("kiosk, blink")
+    _reads(kiosk, "Show your badge")
+    assert api.items("events", decision="grant") == []
+
+    still, closed, _ = (base64.b64encode(one).decode() for one in blink())
+    kiosk.page.evaluate("frames => playToCamera(frames)", [still] * 8 + [closed] * 3)
+    kiosk.press("Start again")
+    _reads(kiosk, "Welcome")
+    assert [one["details"]["proof"] for one in api.items("events", decision="grant")] == ["blink"]
+
+    kiosk.page.route("**/attempt", lambda route: route.abort(), times=1)
+    _reads(kiosk, "Out of service")
+    _reads(kiosk, "Welcome")
+
+
+@pytest.mark.peers
+def test_a_dead_camera_takes_badge_and_pin_and_a_wrong_pin_gets_a_second_try(building):
+    building.api.enrol(pin="135790")
+    building.api.add_door(liveness=None)
+    kiosk = _kiosk(building)
+    kiosk.page.wait_for_event("response", lambda reply: reply.url.endswith("attempt"))
+    kiosk.page.evaluate("unplugCamera()")
+    _type(kiosk, "0042\n", gap=10)
+    for pin, title in (("000000", "Denied"), ("135790", "Welcome")):
+        _reads(kiosk, "Enter your PIN")
+        _type(kiosk, f"{pin}\n", gap=200)
+        _reads(kiosk, title)
+    assert _verdicts(building.api) == [("deny", "wrong_pin"), ("grant", "badge_and_pin")]
+
+
 def test_a_doubtful_frame_and_missing_liveness_weights_have_their_own_words():
-    doubtful = _screen(Answer(outcomes.LIVENESS_DOUBTFUL, None, visit=VisitState.OPEN))
-    missing = _screen(Answer(outcomes.LIVENESS_UNAVAILABLE, "e", visit=VisitState.DECIDED))
+    doubtful = _screen(DoorReply(outcomes.LIVENESS_DOUBTFUL, None, visit=VisitState.OPEN))
+    missing = _screen(DoorReply(outcomes.LIVENESS_UNAVAILABLE, "e", visit=VisitState.DECIDED))
     assert (doubtful.title, missing.title) == ("One moment", "Denied")
     assert "even light" in doubtful.hint and "cannot check faces" in missing.hint

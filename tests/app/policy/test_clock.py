@@ -1,7 +1,7 @@
 """Each time limit, after the clock is set back a day."""
 
-from app.db.tables.access import Challenge
-from app.services.operations.retention import forget_expired
+from app.db.tables.access import VisitRow
+from app.services.access.recording import end_abandoned
 from tests.app.console.visitor import Visitor
 from tests.app.operator import outcome
 from tests.photos import frame
@@ -16,8 +16,9 @@ def test_nothing_that_has_expired_comes_back(office, wait):
     assert outcome(office.show_badge(challenge, "0042", "vault")) == ("deny", "challenge_closed")
     assert outcome(office.knock(frame(number=1), headers=repeatable))[1] == "repeated_frame"
     assert not admin.is_signed_in
-    forget_expired(office.store)
-    assert office.count(Challenge) == 0
+    wait(office, seconds=11)
+    end_abandoned(office.engine)
+    assert office.count(VisitRow) == 0
 
 
 def test_no_delay_lasts_until_the_clock_has_caught_up(office, wait):

@@ -21,7 +21,7 @@ from ml.types import ModelError
 from ml.vision.damage import mask
 from ml.vision.decode import decode
 from ml.vision.faces import find_face
-from ml.vision.liveness.texture import Liveness, views
+from ml.vision.liveness.texture import TextureCheck, views
 from tests.photos import MODELS, portrait
 
 
@@ -116,7 +116,7 @@ def test_asking_for_a_missing_gpu_is_an_error():
 
 
 def test_liveness_in_openvino_agrees_with_torch(recogniser, models_with_liveness, liveness_samples):
-    liveness = Liveness.if_installed(models_with_liveness)
+    liveness = TextureCheck.if_installed(models_with_liveness)
     files = [downloads.read_weights(one, models_with_liveness) for one in downloads.MINIFASNETS]
     for name, is_live in (("T1", True), ("F1", False), ("F2", False)):
         image = decode((liveness_samples / f"image_{name}.jpg").read_bytes())

@@ -1,22 +1,26 @@
 """Many frames, one decision."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import count
 
+import numpy as np
 import pytest
 from PIL import Image
-from sqlalchemy import select
+from sqlalchemy import select, update
 
-from app.db.tables.access import ConfirmedFrame, Visit
+from app.db.tables.access import ConfirmedFrame, VisitRow
 from app.db.tables.audit import KeptFrame
 from app.db.tables.doors import Door
 from app.db.tables.people import Employee
-from app.policy.visits import FRAMES
-from app.services.access.visits.stored import end_abandoned, forget_old_ids
+from app.policy.visits.state import LOOKS
+from app.services.access.face_matching import FaceMatcher
+from app.services.access.recording import end_abandoned
 from app.services.audit.integrity import verify
+from app.services.doors.visits import forget_old_ids
 from tests.app.operator import outcome, problem
-from tests.photos import FACELESS, encode, frame, portrait, unreadable
+from tests.photos import FACELESS, encode, frame, photo, portrait, unreadable
 
 GRANTED, MORE = ("grant", "matched", "decided"), ("retry", "inconclusive", "open")
 STILL_THERE, ENDED = ("retry", "visit_decided", "decided"), ("retry", "visit_ended", "ended")
@@ -79,7 +83,7 @@ def test_a_walk_up_is_one_grant_and_one_line(office, wait):
     assert said(send(office, FACELESS["wall"](), **near)) == ("retry", "no_face", "waiting")
     far = send(office, lobby(("employee-3", 400, 160)), **near)
     assert said(far) == ("retry", "too_far", "waiting") and far.json()["event_id"] is None
-    assert office.count(Visit) == 0
+    assert office.count(VisitRow) == 0
     assert said(send(office, unreadable("employee-3"), **near))[::2] == ("retry", "open")
     granted = send(office, staff(), **near)
     assert said(granted) == GRANTED and granted.json()["employee"]["id"] == "e17"
@@ -92,7 +96,7 @@ def test_a_walk_up_is_one_grant_and_one_line(office, wait):
     assert said(send(office)) == said(send(office, staff())) == ENDED
     assert lines(office) == [("grant", "matched", "decided")]
     assert office.items("events")[0]["id"] == granted.json()["event_id"]
-    assert stored(office, Visit.sealed) == [None]
+    assert stored(office, VisitRow.sealed) == [None]
     assert "visit" not in office.knock(staff()).json()
 
 
@@ -110,7 +114,7 @@ def test_each_look_has_a_stricter_threshold_than_a_lone_frame(office):
 
 
 def test_a_stranger_is_denied_once_and_counts_once(office):
-    replies = [said(send(office, stranger())) for _ in range(FRAMES + 6)]
+    replies = [said(send(office, stranger())) for _ in range(LOOKS + 6)]
     assert replies == [MORE] * 4 + [("deny", "no_match", "decided")] + [STILL_THERE] * 6
     assert [len(times) for times in stored(office, Door.stranger_times)] == [1]
     assert [said(send(office, staff())) for _ in range(2)] == [STILL_THERE, ENDED]
@@ -121,7 +125,7 @@ def test_a_swipe_is_one_failure_even_if_it_is_dropped_before_its_verdict(office,
     for visit in "abcd":
         assert said(send(office, stranger(), visit=visit, badge="0042")) == MORE
     assert said(send(office, badge="0042")) == ("retry", "face_required", "open")
-    replies = [said(send(office, stranger())) for _ in range(FRAMES)]
+    replies = [said(send(office, stranger())) for _ in range(LOOKS)]
     assert replies == [MORE] * 4 + [("deny", "badge_mismatch", "decided")]
     assert stored(office, Employee.failures) == [5]
     assert said(send(office, staff(), badge="0042")) == ENDED
@@ -171,8 +175,8 @@ def test_time_bounds_a_visit_and_an_abandoned_one_is_logged(office, wait):
     assert said(send(office, staff(), visit="dropped")) == ENDED
     wait(25 * 3600)
     end_abandoned(office.engine)
-    forget_old_ids(office.engine)
-    assert office.count(Visit) == 0 and len(lines(office)) == 3
+    forget_old_ids(office.store)
+    assert office.count(VisitRow) == 0 and len(lines(office)) == 3
     assert verify(office.store, office.store.settings.data_dir / "none").fault is None
 
 
@@ -189,7 +193,7 @@ def test_replicas_share_a_visit_and_grant_it_once(office, start):
 
 def test_a_repeated_request_adds_no_frame_and_no_second_grant(office):
     key, shown = {"Idempotency-Key": "k"}, stranger()
-    assert [said(send(office, shown, headers=key)) for _ in range(FRAMES)] == [MORE] * FRAMES
+    assert [said(send(office, shown, headers=key)) for _ in range(LOOKS)] == [MORE] * LOOKS
     assert problem(send(office, stranger(), headers=key)) == (409, "idempotency_mismatch")
     shown = staff()
     replies = [said(send(office, shown, visit="v2", headers=key)) for _ in range(3)]
@@ -231,7 +235,7 @@ def test_badge_and_pin_need_no_camera_and_no_face_is_stored(office):
     asked = send(office, badge="77")
     assert said(asked) == ("challenge", "pin_required", "decided")
     assert said(send(office, stranger())) == STILL_THERE
-    assert len(stored(office, Visit.sealed)[0]) < 200
+    assert len(stored(office, VisitRow.sealed)[0]) < 200
     assert said(office.give_pin(asked, "024680")) == ("grant", "badge_and_pin", "decided")
     assert outcome(send(office, visit="v2", badge="77", pin="024680"))[0] == "grant"
     assert outcome(send(office, b"", visit="broken", badge="77", pin="024680"))[0] == "grant"
@@ -242,12 +246,76 @@ def test_badge_and_pin_need_no_camera_and_no_face_is_stored(office):
 def test_erasure_wipes_every_visit_and_each_still_gets_its_line(office):
     office.ok("PATCH", "settings", frame_days=7)
     assert said(send(office, stranger(), badge="0042")) == MORE
-    (sealed,) = stored(office, Visit.sealed)
+    (sealed,) = stored(office, VisitRow.sealed)
     assert b"0042" not in sealed and b"NUMPY" not in sealed
     office.ok("DELETE", "employees/e17")
-    assert stored(office, Visit.sealed) == [None]
+    assert stored(office, VisitRow.sealed) == [None]
     assert said(send(office, stranger())) == ENDED
     assert [one["employee"] for one in office.items("events")] == [None]
+
+
+def test_nothing_that_happens_elsewhere_grants_someone_twice(office, wait):
+    office.enrol("v1", [photo("visitor")])
+    assert said(send(office, staff())) == GRANTED
+    office.ok("DELETE", "employees/v1")
+    assert stored(office, VisitRow.sealed) == [None]
+    for gap in (1, 1, 30, 11):  # the camera stalls
+        wait(gap)
+        end_abandoned(office.engine)
+        assert said(send(office, staff())) == STILL_THERE
+    assert [said(send(office, stranger())) for _ in range(2)] == [STILL_THERE, ENDED]
+    assert len(lines(office)) == 1
+
+
+def test_the_next_in_a_queue_starts_a_new_visit_however_alike_the_frames_are(office, monkeypatch):
+    office.enrol("v1", [photo("visitor")])
+    monkeypatch.setattr(FaceMatcher, "shows_one_person", lambda *_, **rate: True)
+    assert said(send(office, staff())) == GRANTED
+    assert [said(send(office, stranger())) for _ in range(2)] == [STILL_THERE, ENDED]
+    assert send(office, stranger(), visit="v2").json()["employee"]["id"] == "v1"
+
+
+def test_deleting_a_door_logs_its_visit(office):
+    assert said(send(office, stranger())) == MORE
+    office.ok("DELETE", "doors/front")
+    assert lines(office) == [("deny", "no_match", "abandoned")]
+
+
+def test_a_damaged_visit_ends_alone(office, wait):
+    assert said(send(office, stranger())) == MORE
+    with office.store.writing() as write:
+        write.db.execute(update(VisitRow).values(state="{"))
+    assert said(send(office, staff())) == ENDED
+    assert said(send(office, stranger(), visit="whole")) == MORE
+    wait(11)
+    end_abandoned(office.engine)
+    assert lines(office) == [("deny", "no_match", "abandoned")]
+
+
+def test_frames_that_record_nothing_do_not_take_the_sites_lock(office, monkeypatch):
+    assert said(send(office, staff())) == GRANTED
+    assert said(send(office, stranger(), visit="v2")) == MORE
+    monkeypatch.setattr(office.engine, "transaction", None)
+    assert said(send(office, staff())) == STILL_THERE
+    assert said(send(office, stranger(), visit="v2")) == MORE
+    assert said(send(office, FACELESS["wall"](), visit="v3"))[2] == "waiting"
+
+
+def test_a_camera_on_its_side_is_remembered_and_an_empty_frame_is_one_pass(office, monkeypatch):
+    def sideways(data):
+        return encode(Image.open(io.BytesIO(data)).transpose(Image.Transpose.ROTATE_90))
+
+    assert said(send(office, sideways(staff()), near="0.2")) == GRANTED
+    detector, passes = office.engine.loaded.recogniser.detector, []
+    send(office, FACELESS["wall"](), visit="v2")
+    detect = detector.detect
+    monkeypatch.setattr(detector, "detect", lambda *a, **k: passes.append(k) or detect(*a, **k))
+    tiles = np.random.default_rng(0).integers(0, 255, (3, 4, 3), np.uint8)
+    changed = encode(Image.fromarray(tiles).resize((480, 640)))
+    assert [said(send(office, changed, visit="v2"))[2] for _ in range(2)] == ["waiting"] * 2
+    assert len(passes) == 1  # and none at all for the frame that had not changed
+    assert said(send(office, sideways(staff()), visit="v2", near="0.2")) == GRANTED
+    assert len(passes) <= 3
 
 
 def test_headers_strict_and_bad_fields(office):

@@ -1,1 +1,0 @@
-"""What a door learns of its camera, and the checks that stop a picture."""

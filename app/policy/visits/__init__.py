@@ -1,0 +1,1 @@
+"""Visits: every request at a door is one step of one person's visit."""

@@ -1,1 +1,0 @@
-"""Visits: many frames, one decision."""
