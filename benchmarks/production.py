@@ -10,12 +10,13 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.server import faults, kills, neighbours, scale
+from benchmarks.server import faults, kills, lock, neighbours, scale
 from benchmarks.serving import Building
 
 
 class Part(StrEnum):
     SPEED = "speed"
+    LOCK = "lock"
     LOAD = "load"
     GALLERY = "gallery"
     MEMORY = "memory"
@@ -32,12 +33,14 @@ def main(
     parts = parts or list(Part)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if set(parts) - {Part.FAULTS, Part.KILLS}:  # those two make their own sites
+        if set(parts) - {Part.LOCK, Part.FAULTS, Part.KILLS}:  # those make their own sites
             usual = Building.make(folder / "usual", 1000)
         if Part.SPEED in parts:
             from benchmarks.server import speed  # only this part needs dlib
 
             speed.measure(usual.copy("speed"))
+        if Part.LOCK in parts:
+            lock.measure(folder / "lock")
         if Part.LOAD in parts:
             scale.overload(usual.copy("overload"), capacity=scale.cores(usual))
         if Part.GALLERY in parts:

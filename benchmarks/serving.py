@@ -59,11 +59,14 @@ def _real_embeddings() -> Floats:
 class Building:
     folder: Path
     door_key: str
+    database_url: str = ""
 
     @classmethod
-    def make(cls, folder: Path, size: int) -> "Building":
+    def make(cls, folder: Path, size: int, database_url: str = "") -> "Building":
         real = _real_embeddings()
-        store = Store(Settings(data_dir=folder, model_dir=faces.MODEL_DIR))
+        store = Store(
+            Settings(data_dir=folder, model_dir=faces.MODEL_DIR, database_url=database_url)
+        )
         with closing(store), closing(Engine(store)) as engine:
             enrolled = sum(_enrol(engine, number) for number in range(REAL_PEOPLE))
             rng = np.random.default_rng(0)
@@ -73,7 +76,9 @@ class Building:
             # `log` does all the work of liveness, and lets these photos reach a grant.
             liveness = LivenessMode.LOG if engine.texture else LivenessMode.OFF
             door = NewDoor(id="d", name="Door", liveness=liveness, lockout=False)
-            return cls(folder, create_door(store, HOST, door).key)
+            for name in ("blink", "empty", "still"):  # with default settings
+                create_door(store, HOST, NewDoor(id=name, name=name))
+            return cls(folder, create_door(store, HOST, door).key, database_url)
 
     def copy(self, name: str) -> "Building":
         return Building(shutil.copytree(self.folder, self.folder.with_name(name)), self.door_key)
@@ -81,18 +86,23 @@ class Building:
     @contextmanager
     def serving(self, threads: int) -> Iterator[LocalServer]:
         settings = {"model_dir": faces.MODEL_DIR, "device": "cpu", "rate_limit": 10**6}
+        settings |= {"database_url": self.database_url} if self.database_url else {}
         with local_server(self.folder, threads=threads, **settings) as server:
             yield server
 
-    def knocker(self, server: LocalServer) -> Callable[[bytes], dict[str, Any]]:
+    def knocker(self, server: LocalServer) -> Callable[..., dict[str, Any]]:
         connection = HTTPConnection(server.url.removeprefix("http://"), timeout=60)
-        key, idle_since = {"Authorization": f"Bearer {self.door_key}"}, 0.0
+        idle_since = 0.0
 
-        def knock(frame: bytes) -> dict[str, Any]:
+        def knock(frame: bytes, door: str = "d", visit: str | None = None) -> dict[str, Any]:
             nonlocal idle_since
             if time.monotonic() - idle_since > 3:  # the server drops an idle connection
                 connection.close()
-            connection.request("POST", "/v1/doors/d/access", frame, key)
+            headers = {
+                "Authorization": f"Bearer {self.door_key if door == 'd' else server.admin_key}"
+            }
+            headers |= {"X-Visit": visit, "X-Near": "0.2"} if visit else {}
+            connection.request("POST", f"/v1/doors/{door}/access", frame, headers)
             reply, idle_since = json.load(connection.getresponse()), time.monotonic()
             return reply
 

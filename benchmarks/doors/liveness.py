@@ -1,182 +1,170 @@
-"""Attacks that pass (APCER) and live people who are stopped (BPCER), at new and learned doors.
+"""Pictures that get in, and live people who do, at new doors with default settings.
 
-Every face counts as recognised, so that only the liveness checks decide. Each of NUAA's three
-sessions is a door, which learns from the other people of that session.
+Frames go through the HTTP routes, and the server's clock moves a tenth of a second with each.
+Lockout is off, which favours the attacker.
 """
 
-import hashlib
-import pickle
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from functools import partial
-from itertools import chain
+from itertools import islice
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import typer
-from PIL import Image
+from fastapi.testclient import TestClient
 
-from app.policy.liveness.checks import Camera, Presentation, check_texture
-from app.policy.liveness.scene import SceneState
-from app.policy.liveness.threshold import GRANTS_A_PERSON
-from app.policy.outcomes import Decision
+from app.main import create_app
+from app.policy import liveness
+from app.settings import Settings
 from benchmarks import faces
-from benchmarks.doors import presentations
-from benchmarks.doors.presentations import FRAMES, Clip, Film
-from ml.folders import map_photos
-from ml.runtime.downloads import YUNET, read_weights
-from ml.types import InputError, PhotoError
-from ml.vision.detect import Detector
-from ml.vision.faces import find_face
-from ml.vision.fingerprint import fingerprint
-from ml.vision.liveness.texture import Liveness, is_poorly_lit
-from ml.vision.liveness.thumbnail import Thumbnail, regions_of
-from ml.vision.quality import DOOR, measure, shortfall
+from benchmarks.doors import clips, presentations
+from benchmarks.doors.clips import Showing
+from benchmarks.doors.presentations import Picture, Trick, filmed
+from ml.types import PhotoError
+from ml.vision.damage import Rng
 
-Frame = tuple[float, bytes, bytes, bool]  # liveness, fingerprint, regions, and poor light
-_SESSIONS = (1, 2, 3)
+_KEY = "the-liveness-benchmark"
+_DOORS = ("face", "badge_and_face")
 
 
-@dataclass(frozen=True)
-class Visit:
-    person: int
-    session: int
-    frames: list[Frame]  # the usable ones
+class Site:
+    def __init__(self, http: TestClient, state: object) -> None:
+        self.http, self.engine = http, state.engine  # type: ignore[attr-defined]
+        self.time, self.visits = self.engine.store.now(), 0
+        self.engine.store.now = lambda: self.time
+        for mode in _DOORS:
+            http.post("/v1/doors", json={"id": mode, "name": mode, "mode": mode, "lockout": False})
+
+    def show(self, shown: Showing, doors: Iterable[str]) -> dict[str, list[dict]]:
+        """Each door's replies up to its verdict. Nothing if the person cannot be enrolled."""
+        self.visits += 1
+        fields = {"id": str(self.visits), "name": "Staff", "consent": "true", "badge": "1"}
+        photos = [("photos", ("photo.jpg", data)) for data in shown.enrolled]
+        if not self.http.post("/v1/employees", data=fields, files=photos).is_success:
+            return {}
+        replies: dict[str, list[dict]] = {door: [] for door in doors}
+        for frame in shown.frames:
+            self.time += timedelta(seconds=0.1)
+            open_ = [
+                door for door, said in replies.items() if not said or said[-1]["visit"] != "decided"
+            ]
+            if not open_:
+                break
+            for door in open_:
+                replies[door].append(self._send(door, frame, replies[door]))
+        self.http.delete(f"/v1/employees/{self.visits}").raise_for_status()
+        return replies
+
+    def _send(self, door: str, frame: bytes, earlier: list[dict]) -> dict:
+        """As a controller does, it starts another visit when one has ended."""
+        ended = sum(reply["visit"] == "ended" for reply in earlier)
+        headers = {"X-Visit": f"{self.visits} {ended}", "X-Near": "0.1"}
+        if door == "badge_and_face" and (not earlier or earlier[-1]["visit"] == "ended"):
+            headers["X-Badge"] = "1"
+        reply = self.http.post(f"/v1/doors/{door}/access", content=frame, headers=headers)
+        return reply.raise_for_status().json()
 
 
-def _visits(clips: list[Clip], film: Film | None) -> list[Visit]:
-    key = hashlib.sha256(repr((clips, film and film.__name__)).encode()).hexdigest()[:16]
-    if not (cache := faces.WORK / f"{key}.pickle").exists():
-        if not (texture := Liveness.if_installed(faces.MODEL_DIR)):
-            raise InputError("POSTERN_MODEL_DIR must hold the liveness weights.")
-        detector = Detector(read_weights(YUNET, faces.MODEL_DIR))
-        by_path = {clip.paths[0]: clip for clip in clips}
-
-        def watch(first: Path) -> list[Frame]:
-            photos = by_path[first].frames(film, detector)
-            return list(chain(*map(partial(_measure, detector, texture), photos)))
-
-        found = map_photos(watch, list(by_path), "Measuring", faces.SETTINGS.threads)
-        faces.WORK.mkdir(parents=True, exist_ok=True)
-        cache.write_bytes(pickle.dumps([[] if isinstance(f, PhotoError) else f for f in found]))
-    measured = zip(clips, pickle.loads(cache.read_bytes()), strict=True)
-    return [Visit(clip.person, clip.session, frames) for clip, frames in measured if frames]
+@contextmanager
+def _site() -> Iterator[Site]:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(data_dir=Path(folder), model_dir=faces.MODEL_DIR, admin_key=_KEY)
+        app = create_app(settings.model_copy(update={"rate_limit": 10**6}))
+        with TestClient(app, headers={"Authorization": f"Bearer {_KEY}"}) as http:
+            yield Site(http, app.state)
 
 
-def _measure(detector: Detector, texture: Liveness, photo: Image.Image) -> Iterator[Frame]:
-    try:
-        face = find_face(detector, photo)
-    except PhotoError:
-        return
-    if not shortfall(measure(face), DOOR):
-        yield (
-            texture(photo, face.detection),
-            fingerprint(photo),
-            regions_of(face),
-            is_poorly_lit(face),
-        )
-
-
-def _presented(camera: Camera, frames: list[Frame]) -> Presentation:
-    newest_first = frames[::-1]
-    thumbnails = [Thumbnail.of(*frame[1:3]) for frame in newest_first]
-    return Presentation(camera, [frame[0] for frame in newest_first], thumbnails, frames[-1][3])
-
-
-def _opens(camera: Camera, frames: list[Frame], *, in_visit: bool, badge: bool = False) -> bool:
-    for count in range(1, len(frames) + 1 if in_visit else 2):
-        shown = _presented(camera, frames[:count])
-        stop = shown.objection(Decision.GRANT, in_visit=in_visit, has_second_factor=badge)
-        if not stop or stop.decision is not Decision.RETRY:
-            return not stop
-    return False
-
-
-def _learned(live: list[Visit], without: int) -> Camera:
-    """The other people come through in turn, and show a badge if they are asked to."""
-    own, camera = defaultdict(list), Camera()
-    for visit in live:
-        own[visit.person].append(visit)
-    for turn in range(2 * GRANTS_A_PERSON):
-        for person in sorted(own.keys() - {without}):
-            visit = own[person][turn * len(own[person]) // (2 * GRANTS_A_PERSON)]
-            if not check_texture((shown := _presented(camera, visit.frames[:2])).probabilities):
-                shown.teach(str(person), now=86400 * turn + 1000 * person)
-    return camera
-
-
-def _row(tries: list[tuple[Camera, Visit]], *, is_live: bool) -> dict[str, object]:
-    """A single frame is the first of its visit."""
-    new = [(Camera(), visit) for _, visit in tries]
-    columns = {"New door": (new, False), "Learned": (tries, False), "With a badge": (tries, True)}
-    row: dict[str, object] = {"Visits": len({id(visit) for _, visit in tries})}
-    for name, (pairs, badge) in columns.items():
-        frame, whole = (
-            np.mean([_opens(c, v.frames, in_visit=way, badge=badge) != is_live for c, v in pairs])
-            for way in (False, True)
-        )
-        row[name] = f"{frame:.1%} / {whole:.1%}"
+def _row(site: Site, showings: Iterator[Showing], doors: Iterable[str]) -> dict[str, object]:
+    visits = []
+    while True:
+        with suppress(PhotoError):  # a source photo in which no face is found
+            if (shown := next(showings, None)) is None:
+                break
+            visits += filter(None, [site.show(shown, doors)])
+    row: dict[str, object] = {"Visits": len(visits)}
+    matched = ("blink_required", "matched")
+    row["Face matched"] = sum(any(r["reason"] in matched for r in v["face"]) for v in visits)
+    for door in doors:
+        row[f"Granted, {door}"] = sum(v[door][-1]["decision"] == "grant" for v in visits)
+    waits = [len(v["face"]) / 10 for v in visits if v["face"][-1]["decision"] == "grant"]
+    row["Median seconds"] = f"{np.median(waits):.1f}" if waits else ""
+    row["Last answers"] = dict(Counter(v["face"][-1]["reason"] for v in visits))
     return row
 
 
-def main(nuaa: Path, tune: bool = False) -> None:
-    """NUAA holds ClientRaw and ImposterRaw. --tune tries the even people, else the odd."""
-    everyone = list(presentations.clips(nuaa / "ClientRaw"))
-    live = [clip for clip in everyone if clip.person % 2 != tune]
-    prints = [c for c in presentations.clips(nuaa / "ImposterRaw") if c.person % 2 != tune]
-    history = _visits(live[::2], None)
-    if tune:  # too few people for a door, so each half of someone's visits counts as a person
-        history = [
-            Visit(v.person + n % 2 * 100, v.session, v.frames) for n, v in enumerate(history)
-        ]
-    else:
-        history += _visits([clip for clip in everyone if clip.person % 2 == 0][::2], None)
-    web = list(faces.lfw("peopleDevTrain" if tune else "peopleDevTest").values())[:60]
-    cameras = {
-        (session, person): _learned(
-            [v for v in history if v.session == session and v.person % 100 != person], person
+def _with(trick: Trick, pictures: list[Picture], rng: Rng) -> Iterator[bytes]:
+    shake, tilt, is_screen = rng.choice([0, 1, 3]), rng.choice([0, 0, 10]), rng.random() < 0.5
+    return filmed(trick(pictures[0], rng), rng, shake=shake, tilt=tilt, screen=is_screen)
+
+
+def _held(pictures: list[Picture], rng: Rng, **how: float) -> Iterator[bytes]:
+    return filmed(presentations.untouched(pictures[0], rng), rng, **how)  # type: ignore[arg-type]
+
+
+def _in_turn(pictures: list[Picture], rng: Rng) -> Iterator[bytes]:
+    return filmed(
+        presentations.in_turn(pictures[0], pictures[-1], rng), rng, shake=rng.choice([0, 1])
+    )
+
+
+def _sets(data: Path, tune: bool, each: int) -> dict[str, Callable[[], Iterator[Showing]]]:
+    zju = clips.zju(data / "zju", range(1, 6) if tune else range(6, 11))
+    grid = {path.stem: [path] for path in sorted((data / "grid").rglob("*.mpg"))}
+    nuaa = next(data.glob("nuaa/**/ImposterRaw")).parent
+    people = faces.lfw("peopleDevTrain" if tune else "peopleDevTest").values()
+    web = [paths[:2] for paths in people if len(paths) > 1]
+    spoofs = [[path] for path in sorted((data / "spoof").rglob("*.jpg"))[:: 300 // (3 * each)]]
+
+    def attack(number: int, how: clips.Attack) -> Callable[[], Iterator[Showing]]:
+        return partial(
+            clips.stills, list(islice(web, number * each, (number + 1) * each)), how, number
         )
-        for session in _SESSIONS
-        for person in {clip.person for clip in live + prints} | {0}
+
+    behind = [path for paths in zju.values() for path in paths]
+    return {
+        "Live: ZJU": partial(clips.live, zju, clips.as_filmed),
+        "Live: ZJU in night mode": partial(clips.live, zju, clips.in_night_mode),
+        "Live: ZJU in dim light": partial(clips.live, zju, clips.in_dim_light),
+        "Live: ZJU at half size": partial(clips.live, zju, clips.at_half_size),
+        "Live: GRID": partial(clips.live, grid, clips.as_filmed),
+        "Live: GRID in dark glasses": partial(clips.live, grid, clips.in_dark_glasses),
+        "Replay: on a stand": partial(clips.live, zju, partial(clips.replayed, shake=0)),
+        "Replay: in a hand": partial(clips.live, zju, partial(clips.replayed, shake=3)),
+        "Still: NUAA's prints": partial(clips.prints, nuaa, odd=not tune),
+        "Still: CelebA-Spoof": partial(clips.stills, spoofs, partial(_held, shake=2, screen=False)),
+        "Still: a screen on a stand": attack(0, _held),
+        "Still: a screen, tilted and shaken": attack(1, partial(_held, shake=3, tilt=30)),
+        "Still: two photos in turn": attack(2, _in_turn),
+        **{
+            f"Still: {trick.__name__}": attack(number, partial(_with, trick))
+            for number, trick in enumerate(presentations.TRICKS, 3)
+        },
+        "Still: a print with the eyes cut out": partial(clips.cut_out, nuaa, behind, odd=not tune),
     }
 
-    def at(where: str, clips: list[Clip], film: Film | None = None) -> list[tuple[Camera, Visit]]:
-        return [
-            (cameras[session, visit.person], visit)
-            for visit in _visits(clips, film)
-            for session in _SESSIONS
-            if where == "every" or (session == visit.session) == (where == "own")
-        ]
 
-    screen, stills = presentations.on_a_screen, [Clip(0, 0, own[:1] * FRAMES) for own in web]
-    attacks = {
-        "Prints, whole": at("own", prints[:: 12 if tune else 1]),
-        "Prints, no edge showing": at("every", prints[::6], presentations.without_edges),
-        "Screens, a web photo": at("every", stills, screen),
-        "Screens, a web photo, on a stand": at("every", stills, presentations.on_a_stand),
-        "Screens, a frame from another room": at("other", live[::6], screen),
-        "Screens, a frame from this very door": at("own", live[::6], screen),
-        "The same, on a stand": at("own", live[::6], presentations.on_a_stand),
-    }
-    people = {
-        "Live": at("own", live[::2]),
-        "Live, a quarter of the view covered": at("own", live[1::8], presentations.in_a_crowd),
-        "Live, 30% of the light": at("own", live[1::8], presentations.in_the_dark),
-        "Live, night mode": at("own", live[1::8], presentations.in_night_mode),
-        "Live, in another session's room": at("other", live[::2]),
-    }
-    print("Each cell is per frame / per visit.")
-    for title, sets in (("APCER", attacks), ("BPCER", people)):
-        is_live = sets is people
-        faces.print_table([{title: k, **_row(v, is_live=is_live)} for k, v in sets.items()])
-    for session in _SESSIONS:
-        own = [camera for (at_session, _), camera in cameras.items() if at_session == session]
-        settled = sum(camera.scene.state is SceneState.SETTLED for camera in own)
-        threshold = np.median([camera.threshold.value for camera in own])
-        print(
-            f"Session {session}: threshold {threshold:.2f}; {settled} of {len(own)} scenes settled."
-        )
+def main(
+    data: Path,
+    sets: Annotated[list[str] | None, typer.Argument(help="Parts of the sets' names.")] = None,
+    tune: bool = False,
+    each: int = 20,
+    texture: bool = True,
+    motion: bool = True,
+) -> None:
+    """DATA holds the folders zju, grid, nuaa and spoof. --tune takes the people for choosing."""
+    if not motion:
+        liveness._is_flat = lambda frames: False
+    with _site() as site:
+        site.engine.texture = site.engine.texture if texture else None
+        for name, showings in _sets(data, tune, each).items():
+            if not sets or any(part in name for part in sets):
+                doors = _DOORS if name.startswith("Still") else _DOORS[:1]
+                print(name, _row(site, showings(), doors), flush=True)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ import typer
 from app.policy.doors import Mode
 from app.policy.matching import Match, face_threshold, identify, shows_one_person, verify
 from app.policy.outcomes import MATCHED
-from app.policy.visits import FRAMES, RATE_SHARE, retry_instead
+from app.policy.visits.state import LOOKS
+from app.policy.visits.verdicts import RATE_SHARE, retry_instead
 from benchmarks import faces
 from benchmarks.doors.site_faces import SiteFaces, site_faces
 from benchmarks.doors.site_rates import Site
@@ -55,10 +56,10 @@ class Visit:
 def _visits(data: SiteFaces, model: Model, rng: np.random.Generator) -> list[Visit]:
     rows = data.protocol.probe_rows
     owners, found = data.protocol.owners[rows], []
-    for person in np.flatnonzero(np.bincount(owners) >= FRAMES):
+    for person in np.flatnonzero(np.bincount(owners) >= LOOKS):
         for _ in range(_SHUFFLES):
             own = rng.permutation(rows[owners == person])
-            groups = own[: len(own) // FRAMES * FRAMES].reshape(-1, FRAMES)
+            groups = own[: len(own) // LOOKS * LOOKS].reshape(-1, LOOKS)
             found += [Visit(data, model, group) for group in groups]
     return found
 

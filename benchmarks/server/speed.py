@@ -1,9 +1,12 @@
 """A whole HTTP decision beside two peers that only detect and embed, each on one thread."""
 
 import io
+import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import cv2
 import dlib
@@ -11,21 +14,15 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from app.db.crypto import Cipher
-from app.db.tables.doors import Door
-from app.policy.liveness.checks import Camera, Presentation
-from app.policy.outcomes import Decision
-from app.services.doors.cameras import load_camera, save_camera
 from benchmarks import faces
+from benchmarks.doors.presentations import jpeg
 from benchmarks.serving import Building, camera_frame, medians_in_turn
 from ml.runtime.downloads import RESNET29, SFACE, YUNET
-from ml.vision.decode import decode
-from ml.vision.fingerprint import fingerprint
-from ml.vision.liveness.texture import Liveness, is_poorly_lit
-from ml.vision.liveness.thumbnail import Thumbnail, regions_of
+from ml.vision.liveness.texture import TextureCheck
 
 _FRAMES = 100
-_POSTERN = "Postern, over HTTP"
+_POSTERN = "Postern's decision, over HTTP"
+_WAITING, _EMPTY = "A frame that waits for a blink", "An empty frame that has changed"
 
 
 def recipe() -> Callable[[bytes], object]:
@@ -68,30 +65,24 @@ def bare_networks() -> dict[str, Callable[[int], object]]:
         rng.random(shape, np.float32)
         for shape in ((1, 3, 256, 320), (1, 3, 112, 112), (2, 3, 80, 80))
     )
-    bare: dict[str, Callable[[int], object]] = {
-        "Its detector, bare": lambda _: recogniser.detector._session.run(None, {"input": photo}),
+    texture = TextureCheck.load(faces.MODEL_DIR)
+    return {
+        "Its detector, bare": lambda _: recogniser.detector._session(photo),
         "Its embedder with 8 samples, bare": lambda _: recogniser.embed._network(face),
+        "Its texture networks, bare": lambda _: texture._network(crops),
     }
-    if liveness := Liveness.if_installed(faces.MODEL_DIR):
-        bare["Its liveness networks, bare"] = lambda _: liveness._network(crops)
-    return bare
 
 
-def liveness_checks(frame: bytes) -> Callable[[int], object]:
-    """All but the networks, for a visit's second frame at a door that has learned."""
-    face = faces.recogniser().read(decode(frame)).face
-    secret, door, camera = Cipher(bytes(32)), Door(uid="d"), Camera()
-    first = Thumbnail.of(thumbnail := fingerprint(face.photo), regions_of(face))
-    for number in range(40):
-        Presentation(camera, [0.99], [first], False).teach(str(number), 3600 * number)
-    save_camera(secret, door, camera)
+def _empty_hall(number: int) -> bytes:
+    rng = np.random.default_rng(number)
+    hall = cv2.resize(rng.integers(90, 170, (6, 8, 3), np.uint8), (640, 480))
+    return jpeg((hall + rng.normal(0, 2, hall.shape)).astype(np.uint8))
 
-    def check(_: int) -> object:
-        seen = [Thumbnail.of(thumbnail, regions_of(face)), first]
-        shown = Presentation(load_camera(secret, door), [0.99] * 2, seen, is_poorly_lit(face))
-        return shown.objection(Decision.GRANT, in_visit=True, has_second_factor=False)
 
-    return check
+def _vector_instructions() -> str:
+    flags = set(re.findall(r"\w+", Path("/proc/cpuinfo").read_text()))
+    known = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimd", "asimddp")
+    return ", ".join(flag for flag in known if flag in flags)
 
 
 def _on_frame(work: Callable[[bytes], object], frames: list[bytes], number: int) -> object:
@@ -100,14 +91,24 @@ def _on_frame(work: Callable[[bytes], object], frames: list[bytes], number: int)
 
 def measure(building: Building) -> None:
     frames, bare = [camera_frame(number) for number in range(_FRAMES)], bare_networks()
+    halls, reasons = [_empty_hall(number) for number in range(_FRAMES)], Counter[str]()
     peers = {"The face_recognition recipe": recipe(), "OpenCV's YuNet and SFace": opencv()}
-    decisions = []
     with building.serving(threads=1) as server:
         knock = building.knocker(server)
-        peers[_POSTERN] = lambda frame: decisions.append(knock(frame)["decision"])
-        whole = {name: partial(_on_frame, work, frames) for name, work in peers.items()}
-        checks = {"Its scene, motion and threshold checks": liveness_checks(frames[0])}
-        times = medians_in_turn({**whole, **bare, **checks}, _FRAMES)
+
+        def send(frame: bytes, door: str = "d", visit: str | None = None) -> None:
+            reasons[knock(frame, door, visit)["reason"]] += 1
+
+        work = {name: partial(_on_frame, one, frames) for name, one in peers.items()}
+        cheap: dict[str, Callable[[int], object]] = {
+            _WAITING: lambda n: send(frames[n // 10], "blink", f"wait {n // 10}"),
+            _EMPTY: lambda n: send(halls[n], "empty", "idle"),
+            "An empty frame like the last": lambda _: send(halls[0], "still", "idle"),
+        }
+        times = medians_in_turn(
+            {**work, _POSTERN: lambda n: send(frames[n]), **bare, **cheap}, _FRAMES
+        )
+    print(f"Vector instructions: {_vector_instructions()}.")
     faces.print_table(
         [
             {"": name, "Median ms": f"{ms:.1f}", "Ratio": f"{ms / times[_POSTERN]:.2f}"}
@@ -115,5 +116,6 @@ def measure(building: Building) -> None:
         ]
     )
     outside = 1 - sum(times[name] for name in bare) / times[_POSTERN]
-    print(f"{outside:.0%} of Postern's time is outside the networks.")
-    print(f"{decisions.count('grant')} of {len(decisions)} frames were granted.\n", flush=True)
+    print(f"{outside:.0%} of a decision is outside the networks. Answers: {dict(reasons)}.")
+    busy, idle = 2000 / (10 * times[_WAITING]), 2000 / (5 * times[_EMPTY])
+    print(f"Two cores at this rate: {busy:.0f} doors that wait for a blink, or {idle:.0f} idle.\n")

@@ -4,14 +4,16 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from app.policy import outcomes
+from app.policy.doors import Mode
 from app.policy.lockout import FAILURES, STRANGERS_TRIES
 from app.policy.matching import Match
-from app.policy.outcomes import Outcome
+from app.policy.outcomes import Decision, Outcome
 from app.policy.visits.evidence import CheckedPin, Frame, Proof
 
 # Each look at the evidence is another try for a stranger, so it gets a share of the door's rate.
 # The five looks overlap, so their shares may add up to more than 1. See benchmarks/doors/visits.py.
 RATE_SHARE = 0.3
+_TOO_WEAK = (outcomes.NO_MATCH, outcomes.BADGE_MISMATCH, outcomes.NOT_CONFIRMED, outcomes.UNCERTAIN)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,16 @@ class Verdict:
     def is_failure(self) -> bool:
         """A bad face counts only with a badge, or strangers could lock out whom they resemble."""
         return self.match.outcome in (FAILURES if self.credentials.badge else [outcomes.WRONG_PIN])
+
+
+def retry_instead(match: Match, mode: str) -> Outcome | None:
+    """The `retry` to answer while frames remain. None if more of them could not help."""
+    if match.outcome.decision is Decision.RETRY or match.outcome == outcomes.FACE_REQUIRED:
+        return Outcome(Decision.RETRY, match.outcome.reason)
+    # During a run of strangers, a better frame still admits someone who has no badge.
+    is_short = mode == Mode.FACE and (match.score or 0) < (match.threshold or 0)
+    is_weak = match.outcome in _TOO_WEAK or (match.outcome == outcomes.BADGE_REQUIRED and is_short)
+    return outcomes.INCONCLUSIVE if is_weak else None
 
 
 class Judge(Protocol):

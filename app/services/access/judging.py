@@ -12,10 +12,10 @@ from app.db.tables.site import SiteState
 from app.policy import liveness, outcomes
 from app.policy.doors import LivenessMode, Mode
 from app.policy.matching import Match
-from app.policy.outcomes import Decision, Outcome
+from app.policy.outcomes import Decision
 from app.policy.roles import Caller
 from app.policy.visits.evidence import Frame
-from app.policy.visits.verdicts import Credentials, Verdict
+from app.policy.visits.verdicts import Credentials, Verdict, retry_instead
 from app.services.access import replays, second_factors
 from app.services.access.badges import badge_holder
 from app.services.access.event_fields import event_fields
@@ -24,10 +24,6 @@ from app.services.doors.rights import is_locked_down, ruling_for
 from app.services.recognition.engine import Engine
 from app.services.recognition.gallery import LoadedGallery
 
-_TOO_WEAK = (
-    *(outcomes.NO_MATCH, outcomes.BADGE_MISMATCH, outcomes.NOT_CONFIRMED),
-    outcomes.UNCERTAIN,
-)
 # With these, or with any retry, the face has not confirmed a badge's owner.
 _UNCONFIRMED = (
     *(outcomes.BADGE_MISMATCH, outcomes.NOT_CONFIRMED, outcomes.FACE_REQUIRED),
@@ -95,7 +91,7 @@ class DoorJudge:
         self, shown: Credentials, claimed: Employee | None, details: dict[str, object]
     ) -> Verdict:
         match = self.faces.match(shown, claimed)
-        verdict = Verdict(shown, match, retry=self._retry_instead(match))
+        verdict = Verdict(shown, match, retry=retry_instead(match, self.door.mode))
         if match.score is not None and self.door.liveness != LivenessMode.OFF:
             verdict = self._checked_for_life(verdict, details)
         ruled = self._under_the_rules(verdict.match)
@@ -134,7 +130,7 @@ class DoorJudge:
             return verdict
         match = replace(match, outcome=objection)
         may_blink = wants_proof and objection != outcomes.LIVENESS_UNAVAILABLE
-        retry = outcomes.BLINK_REQUIRED if may_blink else self._retry_instead(match)
+        retry = outcomes.BLINK_REQUIRED if may_blink else retry_instead(match, self.door.mode)
         return replace(verdict, match=match, retry=retry)
 
     def _by_badge_and_pin(self, verdict: Verdict, who: Employee) -> Verdict:
@@ -160,12 +156,3 @@ class DoorJudge:
         who = self.db.get_one(Employee, match.person)
         ruling = ruling_for(self.db, self.site, self.door, who, self.now)
         return replace(match, outcome=ruling.refusal or match.outcome, rule=ruling.rule)
-
-    def _retry_instead(self, match: Match) -> Outcome | None:
-        """The `retry` to answer while frames remain. None if more of them could not help."""
-        if match.outcome.decision is Decision.RETRY or match.outcome == outcomes.FACE_REQUIRED:
-            return Outcome(Decision.RETRY, match.outcome.reason)
-        # During a run of strangers, a better frame still admits someone who has no badge.
-        is_short = self.door.mode == Mode.FACE and (match.score or 0) < (match.threshold or 0)
-        is_weak = match.outcome == outcomes.BADGE_REQUIRED and is_short
-        return outcomes.INCONCLUSIVE if is_weak or match.outcome in _TOO_WEAK else None
