@@ -1,4 +1,4 @@
-"""The CompreFace subjects' gallery, in memory. Use it only inside a transaction."""
+"""The CompreFace subjects' gallery, in memory. Any thread may read it."""
 
 import logging
 from collections import defaultdict
@@ -12,7 +12,6 @@ from app.db.crypto import DAMAGED, Cipher
 from app.db.tables.subjects import Subject, SubjectFace
 from app.services.recognition.stored_population import StoredPopulation
 from ml.matching.cohort import COHORT_PEOPLE
-from ml.matching.population import Population
 from ml.matching.templates import Embeddings
 from ml.models.model_file import Model
 from ml.types import Floats
@@ -28,19 +27,19 @@ def embedding_of(secret: Cipher, face: SubjectFace) -> Floats:
 
 class SubjectGallery:
     def __init__(self, model: Model, shape: tuple[int, ...]) -> None:
-        self._people = StoredPopulation(model.scorer, model.calibration, shape)
-        self._model_id, self._revision = model.id, 0
+        self.people = StoredPopulation(model.scorer, model.calibration, shape)
+        self._model_id, self.revision = model.id, 0
         self._revisions: dict[str, int] = {}
 
-    def caught_up(self, db: Session, secret: Cipher, revision: int) -> Population:
-        if revision != self._revision:
+    def catch_up(self, db: Session, secret: Cipher, revision: int) -> None:
+        """Only under the site's lock."""
+        if revision != self.revision:
             has_face = Subject.faces.any(SubjectFace.model_id == self._model_id)
             now = dict(db.execute(select(Subject.uid, Subject.revision).where(has_face)).all())
             changed = [uid for uid, own in now.items() if self._revisions.get(uid) != own]
             removed, load = self._revisions.keys() - now.keys(), partial(self._load, db, secret)
-            self._people.update(removed, changed, sorted(now)[:COHORT_PEOPLE], load)
-            self._revision, self._revisions = revision, now
-        return self._people
+            self.people.update(removed, changed, sorted(now)[:COHORT_PEOPLE], load)
+            self.revision, self._revisions = revision, now
 
     def _load(self, db: Session, secret: Cipher, uids: list[str]) -> dict[str, Embeddings]:
         faces = select(SubjectFace).filter_by(model_id=self._model_id).order_by(SubjectFace.number)

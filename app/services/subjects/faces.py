@@ -2,12 +2,14 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.db.crypto import DAMAGED
 from app.db.tables.subjects import Subject, SubjectFace
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
@@ -15,7 +17,7 @@ from app.services.core.errors import NotFound
 from app.services.core.uploads import Upload
 from app.services.people.enrolment import MAX_PHOTOS, Enrolment, NewEmployee, enrol
 from app.services.recognition.engine import Engine, retry_on_model_switch
-from app.services.recognition.subject_gallery import cipher_of
+from app.services.recognition.subject_gallery import cipher_of, embedding_of
 from app.services.storage.store import Store, Write
 from app.services.subjects import names
 from app.services.subjects.detection import DetectionOptions, only_face
@@ -30,8 +32,9 @@ class StoredFace:
     subject: str
 
 
-def no_such_image() -> NotFound:
-    return NotFound("image_not_found", "No image has this id.")
+def no_such_image(*, is_damaged: bool = False) -> NotFound:
+    damaged = "This image is damaged. Delete it, and add it again."
+    return NotFound("image_not_found", damaged if is_damaged else "No image has this id.")
 
 
 def find_face(db: Session, image_id: str) -> SubjectFace:
@@ -100,8 +103,11 @@ def delete_faces(store: Store, caller: Caller, image_ids: list[str]) -> list[Sto
     return [StoredFace(face.uid, face.subject.name) for face in faces]
 
 
-def _png(store: Store, face: SubjectFace) -> bytes:
-    return cipher_of(store.secret, face.subject).open(face.sealed_crop, face.uid)
+def _png(store: Store, face: SubjectFace) -> bytes | None:
+    """None if it is damaged."""
+    with suppress(*DAMAGED):
+        return cipher_of(store.secret, face.subject).open(face.sealed_crop, face.uid)
+    return None
 
 
 def stored_crop(store: Store, image_id: str) -> bytes | None:
@@ -110,11 +116,26 @@ def stored_crop(store: Store, image_id: str) -> bytes | None:
         return _png(store, face) if face else None
 
 
+def damaged_faces(store: Store) -> list[str]:
+    """The ids of images whose crop or embedding does not open."""
+
+    def is_whole(face: SubjectFace) -> bool:
+        with suppress(*DAMAGED):
+            embedding_of(store.secret, face)
+            return _png(store, face) is not None
+        return False
+
+    with store.database.snapshot() as db:
+        faces = db.scalars(select(SubjectFace).execution_options(yield_per=100))
+        return [face.uid for face in faces if not is_whole(face)]
+
+
 def copy_to_employee(engine: Engine, caller: Caller, name: str, person: NewEmployee) -> Enrolment:
     """Enrol an employee from a subject's newest photos. The two are not linked afterwards."""
     with (store := engine.store).database.snapshot() as db:
         faces = names.find_subject(db, name).faces[-MAX_PHOTOS:]
-        photos = [Upload(_png(store, face), "photos", n, face.uid) for n, face in enumerate(faces)]
+        whole = [(face.uid, png) for face in faces if (png := _png(store, face))]
+    photos = [Upload(png, "photos", n, uid) for n, (uid, png) in enumerate(whole)]
     return enrol(engine, caller, person, photos)
 
 

@@ -1,6 +1,7 @@
 import base64
 import io
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from PIL import Image, ImageFilter
 from app.db.tables.subjects import Subject, SubjectFace
 from app.policy.similarity import similarity
 from app.services.operations.backups import back_up, restore
+from app.services.subjects.faces import damaged_faces
 from tests.app.operator import ADMIN_KEY, outcome, problem
 from tests.photos import FACELESS, encode, frame, photo, portrait, scene
 
@@ -251,3 +253,23 @@ def test_a_page_elsewhere_may_call_these_routes_and_no_others(client):
     for path in ("/v1/doors", "/console/sign-in"):
         reply = client.site.http.options(path, headers=origin | asks)
         assert "Access-Control-Allow-Origin" not in reply.headers
+
+
+def test_a_search_does_not_wait_for_the_sites_lock(client):
+    client.add("ann", "employee-1")
+    assert client.closest(photo("employee-2")) == "ann"
+    with ThreadPoolExecutor(1) as pool, client.site.store.writing():
+        assert pool.submit(client.closest, photo("employee-3")).result(timeout=60) == "ann"
+
+
+def test_a_damaged_crop_affects_that_image_alone_through_a_model_switch(client, start):
+    damaged, _ = client.add("ann", "employee-1"), client.add("bob", "visitor")
+    with client.site.store.writing() as write:
+        write.db.get(SubjectFace, damaged).sealed_crop = b"damaged" * 10
+    switched = Client(start(compreface=True, model="resnet29"), client.keys)
+    assert switched.closest(frame("visitor")) == "bob"
+    assert damaged_faces(switched.site.store) == [damaged]
+    reply = switched.send(f"recognition/faces/{damaged}/verify", photo("employee-1"))
+    assert _error(reply)[0] == 404
+    assert switched.call("DELETE", f"recognition/faces/{damaged}").is_success
+    assert damaged_faces(switched.site.store) == []
