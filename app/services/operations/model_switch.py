@@ -24,11 +24,12 @@ from app.services.storage.models import built_in_models, checksum_of
 from app.services.storage.store import Store, Write
 from app.services.subjects.faces import embed_stale_faces
 from app.settings import Settings
+from ml.matching.calibration import ENOUGH_PEOPLE
 from ml.models.model_file import parse_model
 from ml.models.shipped import model_path
 from ml.progress import track
 from ml.recognition.recogniser import Recogniser
-from ml.types import Floats, PhotoError
+from ml.types import Floats, InputError, PhotoError
 from ml.vision.align import FaceCrop
 
 _PHOTOS_A_WRITE = 16
@@ -41,10 +42,16 @@ class Switch:
     need_photos: list[str]  # ids of people with a photo that this model would not enrol
 
 
-def use_model(engine: Engine, path: Path) -> Switch:
+def use_model(engine: Engine, path: Path, *, force: bool = False) -> Switch:
     """Embed every stored crop beside the old embeddings, then switch in one commit."""
     store, data = engine.store, path.read_bytes()
     model, need_photos = parse_model(data, str(path)), set[str]()
+    if (people := model.calibration.people) < ENOUGH_PEOPLE and not force:
+        raise InputError(
+            f"{path} was calibrated on {people} people, and a door's rate needs {ENOUGH_PEOPLE}. "
+            "Train on more, or check it with `postern evaluate` and run "
+            "`postern model use --force`."
+        )
     recogniser = Recogniser(model, store.settings.model_dir, store.settings.device)
     recogniser.embed.warm_up()
     while True:
@@ -74,7 +81,7 @@ def follow_settings(engine: Engine) -> None:
     with engine.store.database.reading() as db:
         checksum = db.scalars(select(SiteState.model_checksum)).one()
     if wanted := model_at_start(engine.store.settings, checksum):
-        use_model(engine, wanted)
+        use_model(engine, wanted, force=True)  # refusing here would keep every door shut
     embed_stale_faces(engine)  # a switch may have been cut short
 
 

@@ -13,7 +13,7 @@ from ml.matching.cohort import CalibrationCohort
 from ml.models.model_file import save_model
 from ml.models.shipped import SHIPPED_MODEL
 from ml.recognition.recogniser import Reading
-from ml.types import ModelError
+from ml.types import InputError, ModelError
 from ml.vision.damage import mask
 from ml.vision.faces import find_face
 from tests.app.operator import outcome
@@ -136,3 +136,13 @@ def test_a_broken_file_switches_nothing(office, other, tmp_path):
     with pytest.raises(ModelError, match="broken.safetensors"):
         model_switch.use_model(office.engine, broken)
     assert _samples(office) == 8
+
+
+def test_a_model_calibrated_on_few_people_is_used_only_by_force(office, model, tmp_path):
+    rough = replace(model, calibration=model.calibration.model_copy(update={"people": 12}))
+    save_model(rough, path := tmp_path / "rough.safetensors")
+    with pytest.raises(InputError, match="12 people.*--force"):
+        model_switch.use_model(office.engine, path)
+    assert office.engine.refresh().model.calibration.people > 12
+    model_switch.use_model(office.engine, path, force=True)
+    assert office.engine.refresh().model.calibration.people == 12
