@@ -149,12 +149,14 @@ def train(
         split = split_people(load_people(photos, detector, settings.threads), options.validation)
         data = "/".join(folder.resolve().parts[-2:]) + (f", {people.name}" if people else "")
         work = out.with_suffix(".run")
-        model = run.train(
+        trained = run.train(
             run.Run(start, options, data, work, settings.model_dir, device, resume), split
         )
-    if model:
+    if trained:
+        model, verdict = trained
         save_model(model, out)
         typer.echo(f"Wrote {out} (model {model.id}). Curves and checkpoints are in {work}.")
+        typer.echo(str(verdict))
 
 
 def _untouched(backbone: str | None, scratch: bool, pixels: Pixels | None, seed: int) -> "Weights":

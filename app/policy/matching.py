@@ -8,7 +8,7 @@ from ml.matching.calibration import ONE_TO_ONE_RATE, rate_per_comparison
 from ml.matching.consistency import weakest_split
 from ml.matching.gallery import Candidates, Gallery
 from ml.matching.impostors import ImpostorDistribution
-from ml.matching.scores import Scorer, Templates, half_width, lower_bound
+from ml.matching.scores import Scorer, Templates, half_width, lower_bound, spread
 from ml.matching.uncertainty import Belief, belief, identification_log_odds
 from ml.types import Floats
 
@@ -26,6 +26,7 @@ class Match:
     threshold: float | None = None
     belief: Belief | None = None
     samples: tuple[float, ...] = ()  # the score under each weight sample
+    expected: tuple[float, float] | None = None  # the 90% range of another such frame's score
     rule: tuple[str, str | None] | None = None
     is_ambiguous: bool = False  # the face could be either of two people
 
@@ -48,10 +49,10 @@ def identify(
     admitted: Set[str] | None = None,
 ) -> Match:
     """1:N identification. The door's rate is shared between the `admitted` (None for all)."""
-    if not len(gallery):
+    if not (found := gallery.search(probe)).people:
         return Match(outcomes.NO_MATCH, belief=Belief.impossible(probe.samples.shape[1]))
-    found, against_all = gallery.search(probe), face_threshold(impostors, rate, len(gallery))
-    threshold = against_all
+    people = max(len(gallery), len(found.people))  # another thread may have removed some since
+    threshold = against_all = face_threshold(impostors, rate, people)
     if admitted and found.people[0] in admitted:
         threshold = face_threshold(impostors, rate, len(admitted))
     centres, low = found.scores.mean(axis=0), lower_bound(found.scores)[0]
@@ -64,7 +65,7 @@ def identify(
         outcome = outcomes.UNCERTAIN if can_pass else outcomes.INCONCLUSIVE
     else:
         outcome = outcomes.NO_MATCH
-    return _match(outcome, found, threshold, impostors, len(gallery))
+    return _match(outcome, probe, found, threshold, impostors, people)
 
 
 def verify(
@@ -72,11 +73,13 @@ def verify(
 ) -> Match:
     """1:1 verification, against the badge's owner."""
     found, threshold = gallery.compare(probe, owner), impostors.threshold(rate)
+    if not found.people:
+        return Match(outcomes.BADGE_MISMATCH, belief=Belief.impossible(probe.samples.shape[1]))
     if lower_bound(found.scores)[0] >= threshold:
         outcome = outcomes.MATCHED
     else:
         outcome = outcomes.INCONCLUSIVE if _high(found) >= threshold else outcomes.BADGE_MISMATCH
-    return _match(outcome, found, threshold, impostors, people=1)
+    return _match(outcome, probe, found, threshold, impostors, people=1)
 
 
 def _high(found: Candidates) -> float:
@@ -85,12 +88,17 @@ def _high(found: Candidates) -> float:
 
 def _match(
     outcome: outcomes.Outcome,
+    probe: Templates,
     found: Candidates,
     threshold: float,
     impostors: ImpostorDistribution,
     people: int,
 ) -> Match:
-    log_odds = identification_log_odds(impostors.log_likelihood_ratio(found.scores), 0, people)
-    score = float(lower_bound(found.scores)[0])
-    samples = tuple(found.scores[:, 0].tolist())
-    return Match(outcome, found.people[0], score, threshold, belief(log_odds), samples)
+    evidence, doubt = impostors.calibration.evidence, float(spread(probe.samples[0]))
+    log_ratios = evidence.log_ratio(found.scores, doubt, found.spreads, impostors.score_shift)
+    next_frame = evidence.next_frame_range(doubt)
+    believed = belief(identification_log_odds(log_ratios, 0, people), next_frame)
+    score, samples = float(lower_bound(found.scores)[0]), tuple(found.scores[:, 0].tolist())
+    reach = next_frame / float(evidence.line(doubt, found.spreads[0])[0])
+    expected = (score - reach, min(score + reach, 1))
+    return Match(outcome, found.people[0], score, threshold, believed, samples, expected)

@@ -19,7 +19,7 @@ from ml.matching.fusion import fuse
 from ml.matching.gallery import Gallery
 from ml.matching.scores import Templates, score_table
 from ml.models.model_file import Model
-from ml.types import Indices
+from ml.types import Floats, Indices
 
 _DRAWS = 12
 _STRANGERS_EXPLAINED = 150  # a draw's sample, for the calibration of probabilities
@@ -50,12 +50,19 @@ class Site:
         self.gallery = Gallery(*photos.shape[2:])
         self.gallery.put(list(map(str, self.staff)), self.templates)
         people = dict(zip(map(str, self.staff[:COHORT_PEOPLE]), photos, strict=False))
-        self.impostors = CalibrationCohort(people, self.scorer, model.calibration).impostors
+        cohort = CalibrationCohort(people, self.scorer, model.calibration)
+        self.impostors, self.gallery.crowding = cohort.impostors, cohort.crowding
+
+    def scores(self, probes: Templates) -> Floats:
+        """As the gallery would give them, against everyone at once."""
+        assert (crowding := self.gallery.crowding)
+        penalties = crowding.penalties(probes, self.templates, list(map(str, self.staff)))
+        return score_table(probes, self.templates) - penalties
 
     def admits(self, probes: Templates, rate: float) -> np.ndarray:
         """Only a probe that reaches the threshold can be granted, so only those are judged."""
         threshold = face_threshold(self.impostors, rate, len(self.gallery))
-        granted = score_table(probes, self.templates).max(axis=1) >= threshold
+        granted = self.scores(probes).max(axis=1) >= threshold
         for row in np.flatnonzero(granted).tolist():
             match = identify(probes[[row]], self.gallery, self.impostors, rate)
             granted[row] = match.outcome.decision is Decision.GRANT
@@ -68,7 +75,7 @@ class Site:
         granted = self.admits(probes, 1e-3) & usable
         tally["face 1e-3"].append((granted, owners))
         tally["face 1e-2"].append((self.admits(probes, 1e-2) & usable, owners))
-        with_badge = score_table(probes, self.templates) >= self.impostors.threshold(1e-4)
+        with_badge = self.scores(probes) >= self.impostors.threshold(1e-4)
         tally["badge 1e-4"].append((with_badge.mean(axis=1) * usable, owners))
         fives = _groups(owners, 5, rng)
         tally["five tries"].append((granted[fives].any(axis=1), owners[fives[:, 0]]))

@@ -30,7 +30,7 @@ class Study:
 
     @cached_property
     def trials(self) -> Trials:
-        return run_trials(self.protocol, self.model.scorer, self.clean)
+        return run_trials(self.protocol, self.model, self.clean)
 
     @cached_property
     def threshold(self) -> float:
@@ -42,7 +42,7 @@ class Study:
         return np.concatenate(rows), Embedded.joined(list(embedded))
 
     def trials_of(self, probes: tuple[Indices, Embedded]) -> Trials:
-        return run_trials(self.protocol, self.model.scorer, self.clean, probes=probes)
+        return run_trials(self.protocol, self.model, self.clean, probes=probes)
 
     def findings(self) -> dict[str, Any]:
         trials, impostors = self.trials, int((~self.trials.genuine).sum())
@@ -96,20 +96,23 @@ class Study:
 
     def _by_enrolment_photos(self) -> list[dict[str, Any]]:
         counts = range(1, self.protocol.enrol + 1)
-        each = (run_trials(self.protocol, self.model.scorer, self.clean, photos=n) for n in counts)
+        each = (run_trials(self.protocol, self.model, self.clean, photos=n) for n in counts)
         return [{"photos": n, "fnmr": fnmr(one, FMR)} for n, one in zip(counts, each, strict=True)]
 
     def calibration(self, probes: tuple[Indices, Embedded] | None = None) -> dict[str, Any] | None:
         """Of the probability that the best candidate is right, before any site calibration."""
         trials = run_trials(
-            self.protocol, self.model.scorer, self.clean, probes=probes, summary=sample_mean
+            self.protocol, self.model, self.clean, probes=probes, summary=sample_mean
         )
         if trials.is_staff.all():  # half the people then stand in as strangers to the rest
             if not (half := len(self.protocol.enrolled) // 2):
                 return None
             scores, genuine = trials.scores[:, :half], trials.genuine[:, :half]
             trials = replace(trials, scores=scores, genuine=genuine)
-        log_ratios = self.model.calibration.log_likelihood_ratio(trials.scores.clip(min=-10))
+        spreads = trials.uncertainty[:, None], trials.template_spreads[: trials.scores.shape[1]]
+        log_ratios = self.model.calibration.evidence.log_ratio(
+            trials.scores.clip(min=-10), *spreads
+        )
         stranger = np.full((len(log_ratios), 1), np.log(log_ratios.shape[1]))
         probability = softmax(np.hstack([log_ratios, stranger]), axis=1)[:, :-1].max(axis=1)
         is_right = trials.genuine[np.arange(len(probability)), trials.scores.argmax(axis=1)]
@@ -163,7 +166,8 @@ class Study:
             own = self.trials.of_probes(labels[self.trials.owners] == group)
             columns = labels[self.protocol.enrolled] == group
             own = replace(own, scores=own.scores[:, columns], genuine=own.genuine[:, columns])
-            rows.append(self._at_threshold(str(group), own))
+            counts = {"people": int((labels == group).sum()), "enrolled": int(columns.sum())}
+            rows.append(self._at_threshold(str(group), own) | counts)
         return rows
 
     def _at_threshold(self, name: str, trials: Trials) -> dict[str, Any]:

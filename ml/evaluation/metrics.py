@@ -37,6 +37,9 @@ def _resamples(owners: Indices) -> Indices:
 
 def _estimate(values: Floats, trials: int) -> Estimate:
     low, high = np.nanquantile(values, [0.025, 0.975]).tolist()
+    # Resampling cannot find an outcome that never occurred, so the exact binomial bound stands in.
+    unseen = 1 - 0.025 ** (1 / max(trials, 1))
+    low, high = min(low, 1 - unseen), max(high, unseen)
     return Estimate(float(values[0]), low, high, trials)
 
 

@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ml.evaluation.embedded import Embedded
-from ml.matching.scores import Scorer, Summary, lower_bound, score_table, spread
+from ml.matching.cohort import COHORT_PEOPLE
+from ml.matching.crowding import Crowding
+from ml.matching.scores import Summary, lower_bound, score_table, spread
+from ml.models.model_file import Model
 from ml.types import Flags, Floats, Indices, InputError
 from ml.vision.damage import DAMAGES
 
@@ -63,6 +66,7 @@ class Trials:
     genuine: Flags
     owners: Indices  # of the probes
     uncertainty: Floats  # each probe's spread over weight samples
+    template_spreads: Floats
 
     @property
     def is_staff(self) -> Flags:
@@ -70,12 +74,12 @@ class Trials:
 
     def of_probes(self, rows: np.ndarray) -> "Trials":
         columns = (self.scores, self.genuine, self.owners, self.uncertainty)
-        return Trials(*(column[rows] for column in columns))
+        return Trials(*(column[rows] for column in columns), self.template_spreads)
 
 
 def run_trials(
     protocol: Protocol,
-    scorer: Scorer,
+    model: Model,
     clean: Embedded,
     *,
     probes: tuple[Indices, Embedded] | None = None,
@@ -88,10 +92,16 @@ def run_trials(
     usable = [
         own.embeddings[own.has_face] if own.has_face.any() else own.embeddings for own in enrolments
     ]
-    scores = score_table(scorer.probes(seen.embeddings), scorer.templates(usable), summary)
+    scorer, names, cohort = model.scorer, list(map(str, protocol.enrolled)), slice(COHORT_PEOPLE)
+    faces, templates = scorer.probes(seen.embeddings), scorer.templates(usable)
+    own = scorer.probes(np.concatenate(usable[cohort]))
+    crowding = Crowding(names[cohort], templates[cohort], own, model.calibration)
+    owners = protocol.owners[rows]
+    scores = score_table(faces, templates, summary)
+    scores -= crowding.penalties(faces, templates, names, list(map(str, owners)))
     scores[~seen.has_face] = -np.inf
     scores[:, [not own.has_face.any() for own in enrolments]] = -np.inf
     # No face is more doubtful than any face: unit vectors spread by less than 1.
     doubt = np.where(seen.has_face, spread(seen.embeddings), 1)
-    owners = protocol.owners[rows]
-    return Trials(scores, owners[:, None] == protocol.enrolled, owners, doubt)
+    genuine = owners[:, None] == protocol.enrolled
+    return Trials(scores, genuine, owners, doubt, spread(templates.samples))

@@ -29,6 +29,14 @@ def percent(estimate: Estimate | None) -> str:
     return f"{value:.3g}% ({low:.3g} to {high:.3g})"
 
 
+def counted(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return percent(estimate)
+    return (
+        f"{round(estimate.value * estimate.trials):,} of {estimate.trials:,}, {percent(estimate)}"
+    )
+
+
 def summary(findings: Findings) -> str:
     if "pairs" in findings:
         accuracy, error = 100 * findings["accuracy"], 100 * findings["standard_error"]
@@ -43,13 +51,16 @@ def summary(findings: Findings) -> str:
         f"Equal error rate: {findings['equal_error_rate']:.2%}",
     ]
     for row in findings["by_damage"] + findings["by_group"]:
-        lines.append(f"{row['name']}: FNMR {percent(row['fnmr'])}, FMR {percent(row['fmr'])}")
+        people = " ({people} people, {enrolled} enrolled)".format(**row) if "people" in row else ""
+        lines.append(
+            f"{row['name']}{people}: FNMR {counted(row['fnmr'])}, FMR {counted(row['fmr'])}"
+        )
     return "\n".join(lines + findings["notes"])
 
 
 def to_html(findings: Findings) -> str:
     environment = Environment(autoescape=True)
-    environment.filters["percent"] = percent
+    environment.filters |= {"percent": percent, "counted": counted}
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
     plots: dict[str, Callable[[Axes, Any], None]] = {
         "det": _det,

@@ -2,11 +2,15 @@
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
-from scipy.special import ndtri
 
+from ml.matching.evidence import Evidence
+from ml.matching.tail import deviate_at
 from ml.types import Floats
 
 ONE_TO_ONE_RATE = 1e-4
+ENOUGH_PEOPLE = 100  # with fewer to calibrate on, thresholds rest on extrapolation
+SAME_FACE_RATE = 1e-7  # duplicates and twins score this high, and are not strangers
+_NEXT_FRAME = 1.7  # 90% of steps between a person's photos, in standard deviations of staff scores
 # Standard normal deviates at which the strangers' score distribution is tabulated.
 DEVIATES = np.arange(-6, 12.5, 0.5)
 
@@ -39,7 +43,7 @@ class Calibration(BaseModel):
     stranger_scores: tuple[float, ...]  # the quantile at each of DEVIATES
     staff_mean: float
     staff_sd: float
-    slope: float  # log likelihood ratio = slope * score + intercept
+    slope: float  # on clean photos, the log likelihood ratio is slope * score + intercept
     intercept: float
     photo_gain: float  # how much closer strangers come to a template of many photos than of one
     people: int
@@ -47,6 +51,7 @@ class Calibration(BaseModel):
     frame_gain: float = Field(default_factory=lambda known: 1.75 * known.get("photo_gain", 0))
     photo_distance: float = 0.7  # between one person's unrelated photos, in units of the density
     site_prior: SitePrior = SitePrior()
+    fitted_evidence: Evidence | None = None  # from format 3
 
     def score_at(self, deviate: float | Floats) -> Floats:
         return np.asarray(np.interp(deviate, DEVIATES, self.stranger_scores))
@@ -57,10 +62,18 @@ class Calibration(BaseModel):
 
     def threshold(self, false_match_rate: float) -> float:
         """The score that this share of comparisons with strangers reaches."""
-        return float(self.score_at(-ndtri(false_match_rate)))
+        return float(self.score_at(deviate_at(false_match_rate)))
 
-    def log_likelihood_ratio(self, scores: Floats) -> Floats:
-        return self.slope * scores.astype(np.float64) + self.intercept
+    @property
+    def plain_evidence(self) -> Evidence:
+        """For a model that was not fitted on damaged photos: it ignores the spread."""
+        next_frame = _NEXT_FRAME * self.staff_sd * self.slope
+        slope, intercept = (self.slope, 0, 0), (self.intercept, 0, 0)
+        return Evidence(slope=slope, intercept=intercept, next_frame=(next_frame, 0))
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.fitted_evidence or self.plain_evidence
 
 
 def rate_per_comparison(false_accept_rate: float, people: int) -> float:

@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
-from ml.matching.calibration import Calibration
+from ml.matching.calibration import SAME_FACE_RATE, Calibration
+from ml.matching.crowding import Crowding
 from ml.matching.impostors import ImpostorDistribution
-from ml.matching.scores import Scorer, lower_bound, sampled_scores, score_table
+from ml.matching.scores import Scorer, Templates, score_table
 from ml.types import Flags, Floats
 
 COHORT_PEOPLE = 300  # the cost of calibrating stops growing here
 _PHOTOS_EACH = 3
 _ENOUGH_FRAMES = 30
-_SAME_FACE_RATE = 1e-7  # on the model's scale: duplicates and twins, who are not strangers
 _SCORES_A_PAIR = 3  # of the six between two people, this many count as independent
 _SATURATION = 40  # people: past this, evidence grows with the people and no longer with their pairs
 
@@ -32,12 +31,15 @@ class CalibrationCohort:
         self._people, self._scorer = people, scorer
         self._prior = self.impostors = ImpostorDistribution.prior(calibration)
         self._names = np.array(list(people))
+        self.crowding: Crowding | None = None
         if people:
             self._templates = scorer.templates(list(people.values()))
             self._prior = ImpostorDistribution.prior(calibration, self._own_score())
             photos = [(name, one) for name, own in people.items() for one in own[:_PHOTOS_EACH]]
             names, embeddings = zip(*photos, strict=True)
             frames = Frames(np.stack(embeddings), list(names))
+            probes = scorer.probes(frames.embeddings)
+            self.crowding = Crowding(list(people), self._templates, probes, calibration)
             self.impostors = self._learn(frames, calibration.rehearsal_gain)
 
     def impostors_with(self, frames: Frames, carried_shift: float = 0) -> ImpostorDistribution:
@@ -55,7 +57,7 @@ class CalibrationCohort:
 
     def _own_score(self) -> float | None:
         scores = [
-            1 - pdist(photos.mean(axis=1)).mean() / scale
+            1 - _mean_distance(photos.mean(axis=1)) / scale
             for photos, scale in zip(self._people.values(), self._templates.scale, strict=True)
             if len(photos) > 1
         ]
@@ -63,8 +65,14 @@ class CalibrationCohort:
 
     def _learn(self, frames: Frames, gain: float = 0) -> ImpostorDistribution:
         """`gain` is how much higher these score than a door's frames would."""
-        scores = score_table(self._scorer.probes(frames.embeddings), self._templates) - gain
+        assert self.crowding
+        probes = self._scorer.probes(frames.embeddings)
+        scores = score_table(probes, self._templates) - gain
         strangers = self._strangers(scores, np.array(frames.people))
+        # A gain raises the probe's crowding just as much, so it must not come off twice.
+        scores -= self.crowding.penalties(
+            probes, self._templates, list(self._people), frames.people, gain
+        )
         people = len(set(frames.people))
         pairs = people * len(self._names) * strangers.mean() / 2
         independent = min(_SCORES_A_PAIR * pairs, strangers.sum() / 2) / (1 + people / _SATURATION)
@@ -75,7 +83,7 @@ class CalibrationCohort:
         _, group = np.unique(owners, return_inverse=True)
         members = np.equal.outer(np.arange(group.max() + 1), group)
         means = (members / members.sum(axis=1, keepdims=True)).astype(np.float32) @ scores
-        alike = means >= self._prior.calibration.threshold(_SAME_FACE_RATE)
+        alike = means >= self._prior.calibration.threshold(SAME_FACE_RATE)
         return (owners[:, None] != self._names) & ~alike[group]
 
     def staff_scores(self, frames: Frames) -> list[Floats]:
@@ -85,9 +93,18 @@ class CalibrationCohort:
             if name in frames.people:
                 own = frames.embeddings[np.array(frames.people) == name]
                 probes, template = self._scorer.probes(own), self._scorer.templates([photos])
-                scores.append(score_table(probes, template)[:, 0])
+                scores.append(self._fair_scores(probes, template, name)[:, 0])
             elif len(photos) > 1:
                 rest = [np.delete(photos, index, axis=0) for index in range(len(photos))]
-                table = sampled_scores(self._scorer.probes(photos), self._scorer.templates(rest))
-                scores.append(lower_bound(table).diagonal())
+                probes, templates = self._scorer.probes(photos), self._scorer.templates(rest)
+                scores.append(self._fair_scores(probes, templates, name).diagonal())
         return scores
+
+    def _fair_scores(self, probes: Templates, own: Templates, name: str) -> Floats:
+        assert self.crowding
+        return score_table(probes, own) - self.crowding.penalties(probes, own, [name] * len(own))
+
+
+def _mean_distance(points: Floats) -> float:
+    distances = np.linalg.norm(points[:, None] - points, axis=-1)
+    return float(distances.sum() / (len(points) * (len(points) - 1)))

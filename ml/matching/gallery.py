@@ -1,21 +1,17 @@
-"""Everyone's templates as one matrix. Not thread-safe."""
+"""Everyone's templates as one matrix. Thread-safe."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
 
-from ml.matching.scores import (
-    Templates,
-    lower_bound,
-    sampled_scores,
-    score_from_cosine,
-    score_table,
-    unit,
-)
+from ml.matching.crowding import Crowding
+from ml.matching.scores import Templates, lower_bound, sampled_scores, score_from_cosine, spread
 from ml.types import Floats
 
 _SHORTLIST = 16
 _ROWS_AT_ONCE = 128
+_MOST_RISE = 0.05  # how far a sparse neighbourhood can be expected to raise a score
 
 
 @dataclass(frozen=True)
@@ -24,15 +20,18 @@ class Candidates:
 
     people: list[str]
     scores: Floats  # (draws, people)
+    spreads: Floats  # of their templates
 
 
 class Gallery:
     def __init__(self, draws: int, size: int) -> None:
+        self.crowding: Crowding | None = None  # without it, scores are not normalised
         self._people: list[str] = []
         self._rows: dict[str, int] = {}
         shapes = ((0, draws, size), (0,), (0,), (0, size))
         # Each template's samples, scale and offset, then its centre, with room to grow.
         self._columns = [np.zeros(shape, np.float32) for shape in shapes]
+        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._people)
@@ -41,59 +40,71 @@ class Gallery:
         return person in self._rows
 
     def put(self, people: list[str], templates: Templates) -> None:
-        for person in people:
-            if person not in self._rows:
-                if len(self) == len(self._columns[0]):
-                    self._columns = [_doubled(column) for column in self._columns]
-                self._rows[person] = len(self)
-                self._people.append(person)
-        centres = unit(templates.samples.mean(axis=1))
-        values = (templates.samples, templates.scale, templates.offset, centres)
-        for column, value in zip(self._columns, values, strict=True):
-            column[[self._rows[person] for person in people]] = value
+        values = (templates.samples, templates.scale, templates.offset, templates.centres)
+        with self._lock:
+            for person in people:
+                if person not in self._rows:
+                    if len(self) == len(self._columns[0]):
+                        self._columns = [_doubled(column) for column in self._columns]
+                    self._rows[person] = len(self)
+                    self._people.append(person)
+            rows = [self._rows[person] for person in people]
+            for column, value in zip(self._columns, values, strict=True):
+                column[rows] = value
 
     def remove(self, person: str) -> None:
-        if (row := self._rows.pop(person, None)) is None:
-            return
-        last = self._people.pop()
-        for column in self._columns:
-            column[row] = column[len(self)]
-            column[len(self)] = 0
-        if last != person:
-            self._people[row], self._rows[last] = last, row
+        with self._lock:
+            if (row := self._rows.pop(person, None)) is None:
+                return
+            last = self._people.pop()
+            for column in self._columns:
+                column[row] = column[len(self)]
+                column[len(self)] = 0
+            if last != person:
+                self._people[row], self._rows[last] = last, row
 
     def search(self, probe: Templates) -> Candidates:
         """Shortlist by the mean over draws, then score the shortlist under each draw."""
-        centres = self._columns[3][: len(self)]
-        cosines = unit(probe.samples.mean(axis=1)).astype(np.float32) @ centres.T
-        rough = score_from_cosine(cosines, probe, self._templates())[0]
-        rows = np.arange(len(self))
-        if len(self) > _SHORTLIST:
-            rows = np.argpartition(-rough, _SHORTLIST)[:_SHORTLIST]
-        return self._ranked(probe, rows)
+        centre = probe.centres.astype(np.float32)
+        with self._lock:
+            templates, rows = self._templates(), np.arange(len(self))
+            if len(self) > _SHORTLIST:
+                cosines = centre @ self._columns[3][: len(self)].T
+                rough = score_from_cosine(cosines, probe, templates)[0]
+                rows = np.argpartition(-rough, _SHORTLIST)[:_SHORTLIST]
+            people, templates = [self._people[row] for row in rows], templates[rows]
+        return self._ranked(probe, people, templates)
 
     def compare(self, probe: Templates, person: str) -> Candidates:
-        return self._ranked(probe, np.array([self._rows[person]]))
+        """There is no candidate if the person is not in the gallery."""
+        with self._lock:
+            people = [person] if person in self else []
+            templates = self._templates()[[self._rows[one] for one in people]]
+        return self._ranked(probe, people, templates)
 
     def pairs_above(self, threshold: float) -> list[tuple[str, str]]:
-        """Every two people whose templates score this much against each other."""
+        """Every two people whose templates score this much. Nothing may change meanwhile."""
         templates, centres, pairs = self._templates(), self._columns[3][: len(self)], []
         for at in range(0, len(self), _ROWS_AT_ONCE):
             block = slice(at, at + _ROWS_AT_ONCE)
             cosines = centres[block] @ centres[at:].T
             rough = score_from_cosine(cosines, templates[block], templates[at:])
-            for one, other in np.argwhere(rough >= threshold) + at:
-                if one < other and score_table(templates[[one]], templates[[other]]) >= threshold:
+            for one, other in np.argwhere(np.triu(rough >= threshold - _MOST_RISE, 1)) + at:
+                found = self.compare(templates[[one]], self._people[other])
+                if lower_bound(found.scores)[0] >= threshold:
                     pairs.append((self._people[one], self._people[other]))
         return pairs
 
     def _templates(self) -> Templates:
         return Templates(*(column[: len(self)] for column in self._columns[:3]))
 
-    def _ranked(self, probe: Templates, rows: np.ndarray) -> Candidates:
-        scores = sampled_scores(probe, self._templates()[rows])[:, 0]
+    def _ranked(self, probe: Templates, people: list[str], templates: Templates) -> Candidates:
+        scores = sampled_scores(probe, templates)[:, 0]
+        if crowding := self.crowding:
+            scores = scores - crowding.penalties(probe, templates, people)
         order = np.argsort(-lower_bound(scores))
-        return Candidates([self._people[row] for row in rows[order]], scores[:, order])
+        spreads = spread(templates.samples)
+        return Candidates([people[at] for at in order], scores[:, order], spreads[order])
 
 
 def _doubled(column: Floats) -> Floats:

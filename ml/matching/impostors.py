@@ -1,7 +1,8 @@
 """How high strangers score at one site: a posterior that starts from the model's calibration.
 
 Scores are mapped so that strangers on web photos are standard normal. A site's upper tail is taken
-as normal too, with an unknown shift and scale, and the posterior over those two is a grid.
+to have the same shape (see ml.matching.tail), with an unknown shift and scale. The posterior over
+those two is a grid.
 """
 
 from dataclasses import dataclass, replace
@@ -9,19 +10,23 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri, softmax
+from scipy.special import softmax
 
 from ml.matching.calibration import Calibration
+from ml.matching.tail import deviate_at, share_above
 from ml.types import Floats
 
 _PIVOT = 2.0  # scaling leaves this deviate in place; a site has enough scores near it to count
-_SHIFT_STEP, _MOST_STEPS, _SCALE_COUNT = 0.05, 100, 13
+_SHIFT_STEP, _MOST_STEPS, _SCALE_COUNT = 0.05, 100, 21
 _SHIFTS, _SCALES = np.meshgrid(
-    np.arange(-2, 5, _SHIFT_STEP), np.exp(np.linspace(-0.3, 0.3, _SCALE_COUNT))
+    np.arange(-2, 5, _SHIFT_STEP), np.exp(np.linspace(-0.2, 0.4, _SCALE_COUNT))
 )
 _SHIFTS, _SCALES = _SHIFTS.ravel(), _SCALES.ravel()
 _EDGES = np.arange(-3, 9.01, 0.125)
 _TAIL_SHARE = 0.1
+# At a mixed site most pairs are of unlike people and score low, but the pairs within each group
+# score as high as anywhere. So a shift downward stretches the tail, up to this log scale.
+_MIXED_WIDENING = 0.22
 _CEILING = 2.5  # deviates above the tail's start: so that a few relatives do not set the threshold
 _LEVELS = np.arange(-2, 12, 0.05)
 
@@ -31,8 +36,8 @@ def _standardised(deviates: Floats) -> Floats:
     return (deviates - _PIVOT - _SHIFTS[:, None]) / _SCALES[:, None] + _PIVOT
 
 
-_BELOW_EDGES = ndtr(_standardised(_EDGES))
-_ABOVE_LEVELS = np.exp(log_ndtr(-_standardised(_LEVELS)))
+_BELOW_EDGES = 1 - share_above(_standardised(_EDGES))
+_ABOVE_LEVELS = share_above(_standardised(_LEVELS))
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,8 @@ class ImpostorDistribution:
             likeness = (own_score - calibration.staff_mean) / max(calibration.staff_sd, 1e-6)
             expected, sd = float(np.interp(likeness, site.likeness, site.shifts)), site.shift_sd
         shift = (_SHIFTS - expected) / sd
-        scale = (np.log(_SCALES) - site.widening * _SHIFTS) / site.widening_sd
+        widening = site.widening * _SHIFTS.clip(min=0) + (-_SHIFTS).clip(0, _MIXED_WIDENING)
+        scale = (np.log(_SCALES) - widening) / site.widening_sd
         return cls(calibration, -0.5 * (shift**2 + scale**2))
 
     def updated(self, scores: Floats, effective_sample_size: float) -> Self:
@@ -102,16 +108,13 @@ class ImpostorDistribution:
 
     def false_match_rate(self, score: float) -> tuple[float, float, float]:
         """The expected rate at this threshold, then the ends of its 90% interval."""
-        rates = ndtr(-_standardised(self.calibration.deviate_of(np.array([score])))[:, 0])
+        rates = share_above(_standardised(self.calibration.deviate_of(np.array([score])))[:, 0])
         low, high = np.quantile(rates, [0.05, 0.95], weights=self._weights, method="inverted_cdf")
         return float(self._weights @ rates), float(low), float(high)
 
     @cached_property
-    def _score_shift(self) -> float:
-        usual = -ndtri(1e-4)
+    def score_shift(self) -> float:
+        """How much higher strangers score here than where the model was calibrated."""
+        usual = deviate_at(1e-4)
         here = self._weights @ (_PIVOT + _SHIFTS + _SCALES * (usual - _PIVOT))
         return float(self.calibration.score_at(here) - self.calibration.score_at(usual))
-
-    def log_likelihood_ratio(self, scores: Floats) -> Floats:
-        """The model's ratio, after taking off how much higher strangers score at this site."""
-        return self.calibration.log_likelihood_ratio(scores - self._score_shift)

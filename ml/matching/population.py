@@ -1,4 +1,7 @@
-"""A gallery with the cohort that calibrates it, kept up to date by increments. Not thread-safe."""
+"""A gallery with the cohort that calibrates it, kept up to date by increments.
+
+Any thread may read it while one updates it.
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -38,3 +41,4 @@ class Population:
                 CalibrationCohort(people, self._scorer, self._calibration),
                 people,
             )
+            self.gallery.crowding = self.cohort.crowding

@@ -30,6 +30,11 @@ class Templates:
     def __len__(self) -> int:
         return len(self.samples)
 
+    @property
+    def centres(self) -> Floats:
+        """(rows, size): the mean over draws."""
+        return unit(self.samples.mean(axis=1))
+
     def __getitem__(self, rows: slice | list[int] | np.ndarray) -> Self:
         return type(self)(self.samples[rows], self.scale[rows], self.offset[rows])
 

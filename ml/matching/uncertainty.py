@@ -1,5 +1,6 @@
 """From log-odds under each weight draw to a probability and its uncertainty."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,9 @@ _MAX_LOG_ODDS = 30
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """How far this one answer moves when the model's weights are sampled.
+    """`interval` is the 90% range of the probability for another frame of this face and quality.
 
-    `interval` is the 90% range of the probability for these very photos. It does not predict the
-    same person's next photo. `epistemic` and `aleatoric` are in bits.
+    `epistemic` is the doubt that is due to the model's weights, and `aleatoric` the rest, in bits.
     """
 
     interval: tuple[float, float]
@@ -47,9 +47,10 @@ def identification_log_odds(log_ratios: Floats, best: int, people: int) -> Float
     return log_ratios[:, best] - against
 
 
-def belief(log_odds: Floats) -> Belief:
+def belief(log_odds: Floats, next_frame: float) -> Belief:
+    """`next_frame` is how far the log-odds of 90% of frames like this one lie from its own."""
     log_odds = log_odds - max(log_odds.mean() - _MAX_LOG_ODDS, 0)
-    centre, half = log_odds.mean(), half_width(log_odds)
+    centre, half = log_odds.mean(), math.hypot(next_frame, half_width(log_odds))
     yes, no = expit(log_odds), expit(-log_odds)
     aleatoric = float(_bits(yes, no).mean())
     return Belief(

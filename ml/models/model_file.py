@@ -40,7 +40,7 @@ class Model:
     @property
     def record(self) -> Record:
         return Record(
-            format=2,
+            format=3,
             id=self.id,
             backbone=self.weights.backbone,
             rehearsal=self.weights.rehearsal,

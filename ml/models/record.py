@@ -45,7 +45,7 @@ class Provenance(_Frozen):
 
 
 class Record(_Frozen):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     id: str
     backbone: Backbone
     rehearsal: float

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.matching.calibration import ONE_TO_ONE_RATE
-from ml.matching.scores import lower_bound, sampled_scores
+from ml.matching.scores import lower_bound, sampled_scores, spread
 from ml.matching.uncertainty import Uncertainty, belief
 from ml.models.model_file import Model
 from ml.types import Floats
@@ -30,7 +30,11 @@ class Verification:
 def compare(model: Model, first: Floats, second: Floats) -> Verification:
     both, calibration = model.scorer.probes(np.stack([first, second])), model.calibration
     scores = sampled_scores(both[:1], both[1:])[:, 0, 0]
-    score, found = float(lower_bound(scores)), belief(calibration.log_likelihood_ratio(scores))
+    evidence, spreads = calibration.evidence, spread(both.samples)
+    # The more doubtful photo stands for the probe, so that the order of the two does not matter.
+    log_ratios = evidence.log_ratio(scores, spreads.max(), spreads.min())
+    found = belief(log_ratios, evidence.next_frame_range(spreads.max()))
+    score = float(lower_bound(scores))
     threshold = calibration.threshold(ONE_TO_ONE_RATE)
     same, strangers = score >= threshold, f"1 stranger in {1 / ONE_TO_ONE_RATE:,.0f}"
     if same:

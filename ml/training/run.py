@@ -7,29 +7,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ml.matching.density import LocalDensity
+from ml.matching.calibration import ENOUGH_PEOPLE
 from ml.models.model_file import Model
 from ml.models.record import Provenance
 from ml.models.weights import Arrays, Weights
 from ml.networks.offsets import is_factor
-from ml.progress import report, track
+from ml.progress import report
 from ml.recognition.batching import Batcher
 from ml.recognition.embedder import Embedder, torch_network
 from ml.runtime.downloads import YUNET, read_weights
 from ml.training.curves import write_curves
 from ml.training.data.people import Split
-from ml.training.fitting.calibration import fit_calibration, site_prior
 from ml.training.fitting.gate import fit_gate
+from ml.training.fitting.held_out import embed_people, with_damage
+from ml.training.fitting.model import calibrated, with_ranges
 from ml.training.loop import Trainer
 from ml.training.methods.learner import Learner
 from ml.training.methods.posteriors import inverse_softplus
 from ml.training.options import Method, Options
 from ml.training.processes import rank
 from ml.training.siamese import Siamese
+from ml.training.verdict import Verdict, compare_models
 from ml.vision.detect import Detector
 
-_CALIBRATION = (100, 2000)  # people: with fewer, thresholds rest on extrapolation
-_CALIBRATION_PHOTOS = 10
+_MOST_HELD_OUT = 2000
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Run:
     resume: bool = False
 
 
-def train(run: Run, people: Split) -> Model | None:
+def train(run: Run, people: Split) -> tuple[Model, Verdict] | None:
     """Under torchrun, only the first process returns the model."""
     options, prior = run.options, run.start if isinstance(run.start, Model) else None
     start = run.start.weights if isinstance(run.start, Model) else run.start
@@ -58,16 +59,20 @@ def train(run: Run, people: Split) -> Model | None:
     write_curves([history for _, history in members], run.folder)
     weights = _freeze([learner for learner, _ in members], start, options)
 
-    if len(people.validation) < _CALIBRATION[0]:
+    held_out = people.validation[:_MOST_HELD_OUT]
+    if len(held_out) < ENOUGH_PEOPLE:
         report(
-            f"Only {len(people.validation)} people calibrate this model, so its thresholds are "
-            "rough. Check them with `postern evaluate` on other people."
+            f"Only {len(held_out)} people calibrate this model, so its thresholds are rough, and "
+            "`postern model use` will need --force. Check them with `postern evaluate` first."
         )
-    embed = Embedder(weights, Batcher(torch_network(weights, run.model_dir, str(run.device))))
-    held_out = [
-        np.stack([embed(crop) for crop in crops[:_CALIBRATION_PHOTOS]])
-        for crops in track(people.validation[: _CALIBRATION[1]], "Calibrating")
-    ]
+    detector = Detector(read_weights(YUNET, run.model_dir))
+    views = with_damage(held_out, detector)
+    weights = with_ranges(weights, views, run.model_dir)
+    embed, embed_start = (
+        Embedder(one, Batcher(torch_network(one, run.model_dir, str(run.device))))
+        for one in (weights, start)
+    )
+    after = embed_people(embed, views, "Calibrating")
     provenance = Provenance(
         method=options.method,
         data=run.data,
@@ -77,15 +82,14 @@ def train(run: Run, people: Split) -> Model | None:
         options=options.model_dump(mode="json"),
         prior=prior.training if prior else None,
     )
-    calibration = fit_calibration(held_out, site_prior(start.backbone.architecture))
-    model = Model(weights, LocalDensity(), calibration, provenance)
-    detector = Detector(read_weights(YUNET, run.model_dir))
-    gate = fit_gate(model, embed, detector, people.validation[: _CALIBRATION[1]], options.seed)
+    model = calibrated(weights, after, provenance)
+    gate = fit_gate(model, embed, detector, held_out, options.seed)
     if not gate:
         gate = prior.gate if prior else None
         outcome = "keeps its prior's" if gate else "has none, and will judge unreadable faces"
         report(f"Too few people to fit a doubt gate, so this model {outcome}.")
-    return replace(model, gate=gate)
+    verdict = compare_models(embed_people(embed_start, views, "Comparing"), after)
+    return replace(model, gate=gate), verdict
 
 
 @torch.no_grad()
@@ -107,6 +111,7 @@ def _freeze(learners: list[Learner], start: Weights, options: Options) -> Weight
         rho=_compact(rho),
         draws=_compact(draws),
         rehearsal=0,
+        ranges={},
     )
 
 

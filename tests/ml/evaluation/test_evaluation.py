@@ -16,7 +16,8 @@ PEOPLE = {name: [Path(f"{name}_{n:04}.jpg") for n in range(1, 13)] for name in (
 def _trials(scores, owners):
     owners = np.array(owners)
     blank = np.zeros(len(owners))
-    return Trials(np.array(scores), owners[:, None] == np.arange(len(scores[0])), owners, blank)
+    genuine = owners[:, None] == np.arange(len(scores[0]))
+    return Trials(np.array(scores), genuine, owners, blank, np.zeros(len(scores[0])))
 
 
 def test_the_protocol_enrols_the_first_photos_of_people_who_have_more():

@@ -131,7 +131,7 @@ def test_the_probability_is_bayes_rule_with_half_the_attempts_by_strangers():
 
 def test_uncertainty_splits_into_mutual_information_and_expected_entropy(rng):
     log_odds = rng.normal(1, 2, 8)
-    found, each = belief(log_odds), expit(log_odds)
+    found, each = belief(log_odds, 0), expit(log_odds)
     aleatoric = stats.entropy([each, 1 - each], base=2).mean()
     total = stats.entropy([each.mean(), 1 - each.mean()], base=2)
     assert (found.uncertainty.aleatoric, found.uncertainty.epistemic) == pytest.approx(
@@ -142,7 +142,7 @@ def test_uncertainty_splits_into_mutual_information_and_expected_entropy(rng):
 
 
 def test_a_point_estimate_has_one_sample_and_no_epistemic_doubt():
-    doubt = belief(np.zeros(1)).uncertainty
+    doubt = belief(np.zeros(1), 0).uncertainty
     assert (doubt.samples, doubt.epistemic, doubt.interval) == (1, 0, (0.5, 0.5))
 
 

@@ -29,7 +29,7 @@ def clean(recogniser, protocol):
 
 def _separation(recogniser, protocol, clean, probes=None):
     """How many of the strangers' standard deviations the median genuine score lies above them."""
-    trials = run_trials(protocol, recogniser.model.scorer, clean, probes=probes)
+    trials = run_trials(protocol, recogniser.model, clean, probes=probes)
     strangers = trials.scores[~trials.genuine & np.isfinite(trials.scores)]
     return (np.median(trials.scores[trials.genuine]) - strangers.mean()) / strangers.std()
 

@@ -57,7 +57,7 @@ def run(few, tmp_path):
     def run(start=None, people=few, resume=False, **options):
         start, options = start or backbones.untouched_sface(), Options(**QUICK | options)
         plan = Run(start, options, "orl", tmp_path, MODELS, torch.device("cpu"), resume)
-        model = parse_model(model_bytes(train(plan, people)), "trained")
+        model = parse_model(model_bytes(train(plan, people)[0]), "trained")
         return model, json.loads((tmp_path / "curves.json").read_text())
 
     return run

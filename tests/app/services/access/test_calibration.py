@@ -25,19 +25,13 @@ def test_calibration_follows_people_as_they_enrol_and_leave(empty, orl):
     assert empty.items("calibration")[0] == before
 
 
-def test_the_estimated_stranger_rate_is_near_the_share_of_strangers_admitted(start, orl):
+def test_the_estimated_stranger_rate_is_near_the_share_of_strangers_admitted(empty, lfw):
     """The estimate inverts the threshold, so only real strangers can show that it is wrong."""
-    empty = start(model="resnet29")  # at so loose a rate, SFace admits far fewer than it estimates
-    people = [sorted(folder.iterdir()) for folder in sorted(orl.glob("s*"))]
-    badges = list(empty.enrol_all(people[:15]))
-    empty.add_door(mode="badge_and_face", false_accept_rate=0.1, lockout=False)
+    empty.enrol_all(lfw[:40])
+    empty.add_door(false_accept_rate=0.1, lockout=False)
     estimate = empty.items("calibration")[0]["stranger_rate"]["estimate"]
-    attempts = [path.read_bytes() for paths in people[15:] for path in paths[:6]]
-    decisions = [
-        outcome(empty.knock(data, badge=badges[number % len(badges)]))[0]
-        for number, data in enumerate(attempts)
-    ]
-    assert estimate / 3 < decisions.count("grant") / len(decisions) < estimate * 2
+    decisions = [outcome(empty.knock(paths[0].read_bytes()))[0] for paths in lfw[40:200]]
+    assert estimate / 4 < decisions.count("grant") / len(decisions) < estimate * 1.5
 
 
 def test_with_nobody_enrolled_the_refusal_rate_is_the_models_own(empty, model):
