@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.api.callers import Admin, Auditor
 from app.api.lists import Cursor, Limit, Listing
-from app.services.access import dry_run, reports
+from app.services.access import door_report, dry_run, reports, stopped
 from app.services.access.calibration import DoorCalibration, calibration_report
 from app.services.doors import alarms, doors, lockdown, remote_unlock
+from app.services.doors.building_limits import only_building
 from app.web.bodies import Json, NoInput, Route
 from app.web.csv_exports import door_rights_csv, person_rights_csv
 from app.web.dependencies import TheEngine, TheStore
@@ -81,10 +82,20 @@ def export_doors_of_person(request: Request, _: Auditor, employee_id: str) -> Re
     return person_rights_csv(request, employee_id)
 
 
+@router.get("/doors/{door_id}/report")
+def report(
+    store: TheStore, _: Auditor, door_id: str, days: Annotated[int, Query(ge=1, le=366)] = 30
+) -> door_report.DoorReport:
+    """How its real visits went, and what is wrong with its camera."""
+    return door_report.door_report(store, door_id, days)
+
+
 @router.get("/refusals")
-def most_refused(store: TheStore, _: Auditor, limit: Limit = 50) -> Listing[reports.Refused]:
-    """The staff who were refused most often in the last 30 days."""
-    return Listing(items=reports.most_refused(store, limit))
+def most_stopped(
+    store: TheStore, caller: Auditor, limit: Limit = 50, building: str | None = None
+) -> Listing[stopped.Stopped]:
+    """The staff who were stopped on the largest share of their attempts in the last 30 days."""
+    return Listing(items=stopped.most_stopped(store, caller, building, limit))
 
 
 @router.post("/doors/{door_id}/unlock")
@@ -141,6 +152,9 @@ def end_site_lockdown(store: TheStore, caller: Admin, _: NoInput) -> lockdown.Lo
 
 
 @router.get("/calibration")
-def calibration(engine: TheEngine, _: Auditor) -> Listing[DoorCalibration]:
-    """For each door, the estimated shares of strangers admitted and of staff not granted."""
-    return Listing(items=calibration_report(engine))
+def calibration(
+    engine: TheEngine, _: Auditor, building: str | None = None
+) -> Listing[DoorCalibration]:
+    """For each door, the shares of strangers admitted and of staff not granted."""
+    with only_building(engine.store, building):
+        return Listing(items=calibration_report(engine))

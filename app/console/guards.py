@@ -19,7 +19,10 @@ SIGN_IN_COOKIE = "postern_sign_in"
 def set_cookie(
     request: Request, response: Response, name: str, value: str, path: str, seconds: int
 ) -> Response:
-    is_https = request.url.scheme == "https"
+    public_url = request.app.state.store.settings.public_url or ""
+    is_https = request.url.scheme == "https" or public_url.startswith(
+        f"https://{request.url.netloc}"
+    )
     response.set_cookie(
         name, value, seconds, path=path, secure=is_https, httponly=True, samesite="strict"
     )

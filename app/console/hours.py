@@ -1,14 +1,20 @@
-"""A day's hours as people type them: '8-12, 13:00–17:30'."""
+"""A schedule as people type it: hours such as '8-12, 13:00–17:30', and holidays."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from datetime import date, timedelta
 
 from app.policy.schedules import DAYS, Day, Period
 from app.services.core.errors import Invalid
+from app.services.imports.rosters.dates import BadDate, iso_moment
 
 _TIME = r"([01]?\d|2[0-4])(?:[:.]([0-5]\d))?"
 _STRETCH = re.compile(rf"{_TIME} *(?:[-–—]|to) *{_TIME}", re.ASCII)
+_THROUGH = re.compile(
+    r" +(?:-|to|until) +| *(?:\.\.+|[–—]) *|(?<=\d{4}-\d\d-\d\d)[-/]|(?<=\.\d{4})-"
+)
+_LONGEST_RANGE = 366
 
 
 def as_typed(periods: list[Period]) -> dict[Day, str]:
@@ -39,3 +45,26 @@ def _stretch(day: Day, text: str) -> tuple[str, str]:
         detail = f"'{text}' is no stretch of time. A whole day is 00:00-24:00."
         raise Invalid("invalid_field", detail, field=day)
     return start, end
+
+
+def read_holidays(text: str) -> list[date]:
+    """Each line is a date, or a range such as 2027-12-24 to 2027-12-31."""
+    days: set[date] = set()
+    for line in filter(None, map(str.strip, re.split(r"[\n;]|,(?= *\d{4}-)", text))):
+        ends = [_day(part) for part in _THROUGH.split(line, 1)]
+        if not 0 <= (length := (ends[-1] - ends[0]).days) < _LONGEST_RANGE:
+            detail = f"'{line[:60]}' must run forwards, and for at most a year."
+            raise Invalid("invalid_field", detail, field="holidays")
+        days.update(ends[0] + timedelta(n) for n in range(length + 1))
+    return sorted(days)
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(iso_moment(text, None))
+    except BadDate as error:
+        problem = error.problem
+    except ValueError:
+        problem = f"'{text[:40]}' is not a day"
+    detail = f"{problem}. Write 2027-03-31, or 2027-12-24 to 2027-12-31."
+    raise Invalid("invalid_field", detail, field="holidays")

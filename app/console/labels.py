@@ -9,35 +9,12 @@ from typing import Protocol
 from markupsafe import Markup
 
 from app.db.folding import caseless
+from app.policy.field_names import LABELS, label
 from app.services.core.errors import Refusal
 
-_LABELS = {
-    "valid_from": "first day",
-    "valid_until": "last day",
-    "expires_at": "last day",
-    "pin": "PIN",
-    "url": "address",
-    "at": "when",
-    "door_id": "door",
-    "decision": "result",
-    "from_time": "from the hour",
-    "to_time": "to the hour",
-    "false_accept_rate": "strangers let in",
-    "learn_templates": "templates learn here",
-    "near": "responds from",
-    "event_days": "days to keep events",
-    "frame_days": "days to keep door frames",
-    "expired_days": "days to keep a face after its owner’s last day",
-    "inactive_days": "days to keep a face that is not used",
-    "suspended_days": "days to keep a suspended person’s face",
-    "invitation_days": "days that a link works",
-    "consent_notice": "privacy notice",
-    "pin_again": "PIN",
-    "consent_version": "version of your privacy notice",
-    **{day[:3].lower(): day for day in ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")},
-    **{"sat": "Saturday", "sun": "Sunday"},
-}
-_MENTION = re.compile(r"(?<=; )\w+(?=: )|\bvalid_from\b")  # of another field, in a message
+# A field that a message names.
+_MENTION = re.compile(r"(?<=; )[\w.]+(?=: )|" + "|".join(rf"\b{n}\b" for n in LABELS if "_" in n))
+_PHOTO = re.compile(r"\bphotos\[(\d+)\]")
 
 
 class _Named(Protocol):
@@ -45,13 +22,20 @@ class _Named(Protocol):
     name: str
 
 
-def label(field: str) -> str:
-    return _LABELS.get(field, field.replace("_", " "))
+def readable(message: str) -> str:
+    """A message of the API, with the pages' names for its fields."""
+    message = _PHOTO.sub(lambda found: f"photo {int(found[1]) + 1}", message)
+    return _MENTION.sub(lambda found: label(found[0]), message)
 
 
 def sentence(refusal: Refusal) -> str:
     """A refusal for a form: "Last day" for valid_until, and a file's name for photos[0]."""
-    problem = _MENTION.sub(lambda found: label(found[0]), refusal.problem).rstrip(".") + "."
+    first, *others = readable(refusal.problem).rstrip(".").split("; ")
+    # A PIN that is typed twice is wrong twice.
+    problem = "; ".join(
+        [first, *(one for one in others if one != f"{label(refusal.label)}: {first}")]
+    )
+    problem += "."
     if files := refusal.extra.get("filenames"):
         return f"{', '.join(files)}: {problem}"
     place = ", ".join(f"photo {index + 1}" for index in refusal.indices) or label(refusal.label)
@@ -74,4 +58,10 @@ def with_headings(rows: Markup, headings: Sequence[str]) -> Markup:
     return Markup(re.sub("<td", lambda _: Markup('<td data-heading="{}"').format(next(each)), rows))
 
 
-FILTERS = {"label": label, "sentence": sentence, "choices": choices, "with_headings": with_headings}
+FILTERS = {
+    "label": label,
+    "readable": readable,
+    "sentence": sentence,
+    "choices": choices,
+    "with_headings": with_headings,
+}

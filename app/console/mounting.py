@@ -11,6 +11,8 @@ from starlette.exceptions import HTTPException
 from app.console import invitee, kiosk
 from app.console.rendering import go, is_htmx, render
 from app.console.routes import (
+    buildings,
+    camera_check,
     doors,
     enrolment,
     events,
@@ -33,7 +35,7 @@ from app.web.throttle import Throttle
 PAGES = (
     *(sign_in, overview, people, enrolment, imports, groups),
     *(invitations, visitors, reports),
-    *(doors, kiosks, schedules, events, settings),
+    *(buildings, camera_check, doors, kiosks, schedules, events, settings),
 )
 
 
@@ -60,7 +62,9 @@ def _application(outer: FastAPI, *routers: APIRouter) -> FastAPI:
 
 def _render_error(request: Request, failure: Failure) -> Response:
     refusal, status = failure.refusal, failure.status
-    if refusal.code == "signed_out":
+    # A step that was not taken must say so. A redirect would look as if it had been.
+    is_a_step = is_htmx(request) and request.method != "GET" and "sign-out" not in request.url.path
+    if refusal.code == "signed_out" and not is_a_step:
         return go(request, "/console/sign-in")
     if refusal.code == UNEXPECTED:
         refusal = Refusal(UNEXPECTED, "Postern failed. Try again.")

@@ -16,8 +16,12 @@ from app.console import charts, labels, wording
 from app.console.forms import digests
 from app.console.guards import csrf_token, set_cookie
 from app.policy import roles
+from app.services.audit.descriptions import Describer
 from app.services.core.edits import digest
 from app.services.core.paging import Page
+from app.services.doors.building_limits import is_limited
+from app.services.doors.buildings import list_buildings
+from app.services.doors.doors import door_names
 from app.services.doors.lockdown import get_lockdown
 
 HEADERS = {
@@ -58,15 +62,20 @@ def html(request: Request, template: str, **context: object) -> str:
         "may_enrol": role in roles.ENROLLERS,
         "may_audit": role in roles.AUDITORS,
     }
+    store = request.app.state.store
     usual = {
         "request": request,
         "user": user,
         "csrf": csrf_token(request),
         "answers": lambda name: dict.fromkeys(getattr(request.state, "sent", {}).get(name, [])),
         "is_loopback": bool(_LOOPBACK.fullmatch(request.url.hostname or "")),
-        "settings": request.app.state.store.settings,
+        "settings": store.settings,
         "was_saved": _NOTICE_COOKIE in request.cookies,
-        "lockdown": lambda: get_lockdown(request.app.state.store),
+        "lockdown": lambda: get_lockdown(store),
+        "describer": Describer(store),
+        "door_names": cache(lambda: labels.choices(door_names(store))),
+        "buildings": cache(lambda: list_buildings(store)),
+        "is_limited": bool(user and is_limited(user)),
     }
     return _templates().get_template(template).render(usual | rights | context)
 

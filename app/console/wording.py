@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
+from app.console.moments import on_clock
 from app.policy.explanations import explain
 from app.policy.outcomes import REMOTE_UNLOCK
 from app.services.audit.events import Entry
@@ -29,17 +30,6 @@ def _percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
-def _plain(value: object) -> str:
-    """A logged value, without JSON's punctuation."""
-    if isinstance(value, dict):
-        return ", ".join(f"{name.replace('_', ' ')} {_plain(one)}" for name, one in value.items())
-    if isinstance(value, list):
-        return "; ".join(map(_plain, value)) or "none"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "none" if value is None else str(value)
-
-
 def _result(entry: Entry) -> str:
     """A remote unlock counts as granted only once a controller has collected it."""
     if entry.reason == REMOTE_UNLOCK.reason and not entry.collected:
@@ -47,12 +37,21 @@ def _result(entry: Entry) -> str:
     return _DECISIONS.get(entry.decision or "", "Change")
 
 
-def _door(entry: Entry) -> str:
-    return (entry.door_name or entry.door_id or "–") + " (deleted)" * entry.door_deleted
+@pass_context
+def _door(context: Context, entry: Entry) -> str:
+    if entry.door_deleted:
+        return f"{entry.door_name or entry.door_id} (deleted)"
+    return context["door_names"]().get(entry.door_id, "–")
+
+
+@pass_context
+def _plain(context: Context, value: object, name: str = "") -> str:
+    return context["describer"].value(name, value)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "when": _when,
+    "on_clock": on_clock,
     "percent": _percent,
     "plain": _plain,
     "explain": explain,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from urllib.parse import quote, unquote, urlsplit
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -28,7 +28,7 @@ class Broker:
     """For mqtt[s]://[user:password@]host[:port][/prefix]."""
 
     def __init__(self, url: str) -> None:
-        parts, answers = urlsplit(url), SimpleQueue[ReasonCode]()
+        parts, answers = urlsplit(url), Queue[ReasonCode]()
         levels = [_level(unquote(level)) for level in parts.path.split("/") if level]
         self._prefix = "/".join(levels) or "postern"
         self._announced: set[DoorState] = set()

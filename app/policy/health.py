@@ -13,6 +13,7 @@ FAULTS = {
     ("panel", "lost"): "panel_lost",
     ("contact", "forced"): "door_forced",
     ("contact", "held"): "door_held_open",
+    ("relay", "missing"): "hold_impossible",
     ("evacuation", "active"): EVACUATION_BEGAN,
 }
 RECOVERIES = {
@@ -21,6 +22,7 @@ RECOVERIES = {
     "panel_lost": "panel_back",
     "door_forced": "door_closed",
     "door_held_open": "door_closed",
+    "hold_impossible": "hold_settled",
     EVACUATION_BEGAN: EVACUATION_ENDED,
     EVACUATION_IGNORED: "evacuation_contact_settled",
 }

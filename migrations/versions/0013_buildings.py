@@ -27,4 +27,5 @@ def upgrade() -> None:
     op.add_column("doors", sa.Column("camera_sample", sa.JSON))
     for table in ("keys", "accounts"):
         op.add_column(table, sa.Column("buildings", sa.JSON))
+    op.add_column("events", sa.Column("building", sa.String))
     op.add_column("receivers", sa.Column("mailed_alarms", sa.JSON))

@@ -1,6 +1,7 @@
 """The list of events with its live feed, and the page that explains one event."""
 
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import Annotated
 
@@ -8,16 +9,17 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.console.forms import filled_in
 from app.console.guards import SIGN_IN_COOKIE, Auditor
+from app.console.lookup import person_meant
 from app.console.rendering import HEADERS, html, neighbours, render
 from app.policy import roles
 from app.policy.rights import end_of, start_of
 from app.services.audit import events, export, kept_frames, oversight
+from app.services.audit.local_time import door_zones
+from app.services.audit.names import deleted_doors
 from app.services.auth import sign_ins
 from app.services.core.errors import Forbidden, Invalid
 from app.services.core.fields import Input, Moment, parse_fields
-from app.services.doors import doors, schedules
-from app.services.people.employees import as_enrolled
-from app.services.people.groups import list_groups
+from app.services.core.paging import Page
 from app.services.storage.store import Store
 from app.web.csv_exports import events_csv
 from app.web.dependencies import TheStore
@@ -31,9 +33,10 @@ _LEADING = (
     "local_time",
     "time_zone",
     "employee_name",
+    "badge_owner",
     "door_name",
     "decision",
-    "reason",
+    "explanation",
     "actor_name",
 )
 _COLUMNS = tuple(dict.fromkeys([*_LEADING, *export.COLUMNS]))
@@ -51,6 +54,11 @@ def _filters(request: Request) -> dict[str, str]:
 def _wanted(request: Request, store: Store, user: sign_ins.User) -> events.EventFilter:
     fields = {"time_zone": user.zone.key} | _filters(request)
     days = parse_fields({name: fields.pop(name, None) for name in _Days.model_fields}, _Days)
+    # A deleted door is named with the number of its deletion, as another may have its id now.
+    door_id, is_deleted, number = fields.get("door_id", "").partition("/")
+    if is_deleted:
+        ends = {str(one.number): one.time for one in deleted_doors(store) if one.door_id == door_id}
+        fields |= {"door_id": door_id, "earlier_doors": "true"}
     wanted = parse_fields(fields, events.EventFilter)
     zone = events.zone_of(store, wanted)
     if days.first_day:
@@ -59,8 +67,10 @@ def _wanted(request: Request, store: Store, user: sign_ins.User) -> events.Event
         wanted.until = end_of(days.last_day, zone)
     if wanted.since and wanted.until and wanted.since >= wanted.until:
         raise Invalid("invalid_field", "it is before the first day.", field="last_day")
+    if is_deleted and (end := ends.get(number)):
+        wanted.until = min(filter(None, [wanted.until, end + timedelta(microseconds=1)]))
     if wanted.employee_id:
-        wanted.employee_id = as_enrolled(store, wanted.employee_id)
+        wanted.employee_id = person_meant(store, wanted.employee_id)
     return wanted
 
 
@@ -69,11 +79,12 @@ def events_page(
     request: Request, store: TheStore, user: Auditor, cursor: str | None = None
 ) -> Response:
     newest = events.newest_number(store)  # read before the page, so the feed misses nothing
-    wanted, all_doors = _wanted(request, store, user), doors.all_doors(store)
-    page, zone = (
-        oversight.read_events(store, user, wanted, cursor, 50),
-        events.zone_of(store, wanted),
-    )
+    page, zone, refusal = Page[events.Entry]([], None, None), user.zone, None
+    try:
+        zone = events.zone_of(store, wanted := _wanted(request, store, user))
+        page = oversight.read_events(store, user, wanted, cursor, 50)
+    except Invalid as error:  # shown beside the filter, so that it can be corrected
+        refusal = error
     return render(
         request,
         "events/events.html",
@@ -83,14 +94,17 @@ def events_page(
                 zone.key,
                 user.zone.key,
                 request.state.own_zone.key,
-                *(door.time_zone for door in all_doors),
+                *door_zones(store),
             }
         ),
         entries=page.items,
         links=neighbours(request, page),
-        doors=all_doors,
+        deleted_doors=deleted_doors(store),
+        refusal=refusal,
         filters=_filters(request),
-        newest=None if page.previous else max([newest, *(entry.number for entry in page.items)]),
+        newest=None
+        if page.previous or refusal
+        else max([newest, *(entry.number for entry in page.items)]),
     )
 
 
@@ -111,7 +125,7 @@ def stream(
     wanted, start = _wanted(request, store, user), last_event_id or after
     oversight.record_stream(store, user, wanted)
     viewer = replace(user, zone=events.zone_of(store, wanted))
-    row = partial(html, request, "parts/event_row.html", user=viewer)
+    row = partial(html, request, "parts/event_row.html", user=viewer, filters=_filters(request))
     return live_events(request, wanted, start, still_allowed, lambda entry: row(entry=entry))
 
 
@@ -121,14 +135,15 @@ def export_events(request: Request, store: TheStore, user: Auditor) -> Response:
 
 
 @router.get("/{event_id}")
-def event_page(request: Request, store: TheStore, user: Auditor, event_id: str) -> Response:
+def event_page(
+    request: Request, store: TheStore, user: Auditor, event_id: str, list_query: str = ""
+) -> Response:
     entry = oversight.read_event(store, user, event_id)
     return render(
         request,
         "events/event.html",
         entry=entry,
-        groups={group.id: group.name for group in list_groups(store)},
-        schedules={schedule.id: schedule.name for schedule in schedules.list_schedules(store)},
+        list_query=list_query,
         limits=DOOR,
     )
 

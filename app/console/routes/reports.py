@@ -1,11 +1,15 @@
-"""An auditor's questions: who may enter where, and who is refused most often."""
+"""An auditor's questions: who may enter where, who is stopped, and how a door does."""
 
 from fastapi import APIRouter, Request, Response
 
 from app.console.forms import filled_in
 from app.console.guards import Auditor
 from app.console.rendering import neighbours, render
+from app.policy.visit_results import WAIT_SECONDS
 from app.services.access import reports
+from app.services.access.door_report import door_report
+from app.services.access.stopped import most_stopped
+from app.services.audit.visits import REPORT_DAYS
 from app.services.doors.doors import get_door
 from app.services.doors.schedules import list_schedules
 from app.services.people.employees import get_employee
@@ -45,6 +49,12 @@ def export_doors_of_person(request: Request, _: Auditor, employee_id: str) -> Re
 
 
 @router.get("/refusals")
-def refusals_page(request: Request, store: TheStore, _: Auditor) -> Response:
-    found = reports.most_refused(store)
-    return render(request, "people/refusals.html", refused=found, days=reports.REFUSAL_DAYS)
+def stopped_page(request: Request, store: TheStore, user: Auditor, building: str = "") -> Response:
+    found = most_stopped(store, user, building or None, 50)
+    return render(request, "people/refusals.html", stopped=found, days=REPORT_DAYS)
+
+
+@router.get("/doors/{door_id}/report")
+def report_page(request: Request, store: TheStore, _: Auditor, door_id: str) -> Response:
+    door, report = get_door(store, door_id), door_report(store, door_id)
+    return render(request, "doors/report.html", door=door, report=report, wait_seconds=WAIT_SECONDS)

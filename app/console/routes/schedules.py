@@ -1,19 +1,15 @@
 """Weekly schedules."""
 
-import re
-
 from fastapi import APIRouter, Request, Response
 
 from app.console.forms import Sent, SentDigests, text
 from app.console.guards import Admin, Auditor
-from app.console.hours import as_typed, read_periods
+from app.console.hours import as_typed, read_holidays, read_periods
 from app.console.rendering import render, saved
 from app.policy.schedules import DAYS
-from app.services.core.errors import Invalid
 from app.services.core.fields import parse_fields
 from app.services.doors import schedules
 from app.services.doors.schedules import NamedHours, ScheduleInfo
-from app.services.imports.rosters.dates import BadDate, iso_moment
 from app.web.bodies import Fields
 from app.web.dependencies import TheStore
 
@@ -21,12 +17,7 @@ router = APIRouter()
 
 
 def _hours(sent: Fields) -> dict[str, object]:
-    lines = map(str.strip, re.split(r"[\n;]|,(?= *\d{4}-)", text(sent, "holidays")))
-    try:
-        holidays = sorted({iso_moment(line, None) for line in lines if line})
-    except BadDate as error:
-        detail = f"{error.problem}. Write it as 2027-03-31."
-        raise Invalid("invalid_field", detail, field="holidays") from None
+    holidays = read_holidays(text(sent, "holidays"))
     periods = read_periods({day: text(sent, day) for day in DAYS})
     return {"name": text(sent, "name"), "periods": periods, "holidays": holidays}
 

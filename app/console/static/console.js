@@ -41,6 +41,8 @@ on("click", async ({ target }) => {
   target.textContent = "Copied";
 });
 
+on("click", ({ target }) => target.matches("[data-print]") && print());
+
 on("change", ({ target }) => {
   if (target.name !== "false_accept_rate") return;
   each("[data-rate]", (dot) => dot.classList.toggle("chosen", dot.dataset.rate === target.value));

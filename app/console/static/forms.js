@@ -3,6 +3,9 @@
 const on = (name, handle, options) => document.addEventListener(name, handle, options);
 const busy = new WeakSet();
 let isLeaving = false;
+const ANSWERS = "form[hx-get] .outcome"; // to a question, which a save or an edit makes stale
+
+on("input", ({ target }) => target.form?.querySelector(ANSWERS)?.replaceChildren());
 
 // A quick answer can put something else under the pointer before the second click.
 on(
@@ -46,6 +49,7 @@ const parts = (root) => [...root.querySelectorAll("#main [data-keep]:not([data-k
 
 on("saved", async ({ target, detail }) => {
   target.closest("form")?.removeAttribute("data-keep");
+  document.querySelectorAll(ANSWERS).forEach((answer) => answer.replaceChildren());
   const toKeep = () => parts(document).filter((part) => hasEdits(part) || isDone(part));
   isLeaving = detail.leaves;
   if (isLeaving) return;

@@ -24,6 +24,7 @@ class Event(Base):
     reason: Mapped[str]
     actor: Mapped[str]
     door_id: Mapped[str | None]
+    building: Mapped[str | None]  # only for a change to a whole building
     employee_uid: Mapped[str | None]
     decision: Mapped[str | None]
     model_id: Mapped[str | None]

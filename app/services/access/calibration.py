@@ -1,15 +1,18 @@
-"""Estimates of each door's error rates: strangers admitted, and staff refused."""
+"""Each door's error rates: strangers admitted, and staff stopped."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from scipy.special import betaincinv, ndtr
+from scipy.special import betaincinv, ndtr, ndtri
 from sqlalchemy import select
 
 from app.db.tables.doors import Door
 from app.policy.doors import Mode
 from app.policy.matching import face_threshold
+from app.services.access.door_report import face_failures
+from app.services.doors.camera_warnings import camera_warnings
 from app.services.doors.doors import find_door, warnings_for
 from app.services.recognition.engine import Engine, Transaction
 from app.services.storage.store import Store
@@ -19,12 +22,14 @@ from ml.types import Floats
 _PRIOR_PEOPLE = 5  # the weight of the model's own refusal rate, counted in people
 _TOO_MANY_REFUSALS = 0.25
 _FEW_PEOPLE = 10
+ENOUGH_VISITS = 30  # for a measured rate to replace the estimate
 
 
 @dataclass(frozen=True)
 class Rate:
     estimate: float
     interval: tuple[float, float]
+    source: Literal["estimated", "measured"] = "estimated"
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,14 @@ class DoorCalibration:
 
 def calibration_report(engine: Engine) -> list[DoorCalibration]:
     with engine.store.database.reading() as db:
-        uids = db.scalars(select(Door.uid).order_by(Door.id)).all()
+        doors = db.execute(select(Door.uid, Door.id).order_by(Door.id)).all()
     # A transaction for each, so that no door waits for the whole report.
     reports = []
-    for uid in uids:
+    for uid, door_id in doors:
+        measured = _measured(engine.store, door_id)
         with engine.transaction() as tx:
             if door := tx.db.get(Door, uid):
-                reports.append(_report(tx, door, engine.store))
+                reports.append(_report(tx, door, engine.store, measured))
     return reports
 
 
@@ -59,8 +65,35 @@ def trade_off(engine: Engine, door_id: str, rates: Sequence[float]) -> dict[floa
         door = find_door(tx.db, door_id)
         impostors, compared = tx.loaded.impostors(tx.db, door), _compared(door, _people(tx, door))
         staff = tx.loaded.cohort.staff_scores(tx.loaded.frames(tx.db, door))
-        thresholds = {rate: face_threshold(impostors, rate, compared) for rate in rates}
-    return {rate: _refusal_rate(staff, thresholds[rate], impostors.calibration) for rate in rates}
+        own = door.false_accept_rate
+        thresholds = {rate: face_threshold(impostors, rate, compared) for rate in (*rates, own)}
+    costs = {
+        rate: _refusal_rate(staff, at, impostors.calibration) for rate, at in thresholds.items()
+    }
+    if measured := _measured(engine.store, door_id):
+        # Move the whole curve, so that it passes through what was measured.
+        shift = _probit(measured.estimate) - _probit(costs[own].estimate)
+        costs = {rate: _shifted(cost, shift) for rate, cost in costs.items()} | {own: measured}
+    return {rate: costs[rate] for rate in rates}
+
+
+def _measured(store: Store, door_id: str) -> Rate | None:
+    with store.database.reading() as db:
+        stopped, visits = face_failures(db, door_id, store.now())
+    if visits < ENOUGH_VISITS:
+        return None
+    low, high = betaincinv(stopped + 0.5, visits - stopped + 0.5, [0.05, 0.95]).tolist()
+    share = stopped / visits
+    return Rate(share, (min(low, share), max(high, share)), "measured")
+
+
+def _probit(share: float) -> float:
+    return float(ndtri(np.clip(share, 1e-3, 1 - 1e-3)))
+
+
+def _shifted(rate: Rate, shift: float) -> Rate:
+    estimate, low, high = (float(ndtr(_probit(p) + shift)) for p in (rate.estimate, *rate.interval))
+    return Rate(estimate, (low, high))
 
 
 def _people(tx: Transaction, door: Door) -> int:
@@ -72,14 +105,16 @@ def _compared(door: Door, people: int) -> int:
     return max(people, 1) if door.mode == Mode.FACE else 1
 
 
-def _report(tx: Transaction, door: Door, store: Store) -> DoorCalibration:
+def _report(
+    tx: Transaction, door: Door, store: Store, measured: Rate | None
+) -> DoorCalibration:
     impostors, frames = tx.loaded.impostors(tx.db, door), tx.loaded.frames(tx.db, door)
     people, enrolled = _people(tx, door), len(tx.loaded.gallery)
     compared = _compared(door, people)
     threshold = face_threshold(impostors, door.false_accept_rate, compared)
     expected, low, high = (1 - (1 - p) ** compared for p in impostors.false_match_rate(threshold))
     staff = tx.loaded.cohort.staff_scores(frames)
-    refusals = _refusal_rate(staff, threshold, impostors.calibration)
+    refusals = measured or _refusal_rate(staff, threshold, impostors.calibration)
     return DoorCalibration(
         door=door.id,
         mode=door.mode,
@@ -90,7 +125,10 @@ def _report(tx: Transaction, door: Door, store: Store) -> DoorCalibration:
         threshold=threshold,
         stranger_rate=Rate(expected, (min(low, expected), max(high, expected))),
         refusal_rate=refusals,
-        warnings=_warnings(door, enrolled, refusals) + warnings_for(store, tx.db, door),
+        warnings=[
+            *_warnings(door, enrolled, refusals),
+            *warnings_for(store, tx.db, door),
+        ],
     )
 
 

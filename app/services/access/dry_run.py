@@ -18,7 +18,7 @@ from app.policy.visits.verdicts import Credentials
 from app.services.access import second_factors
 from app.services.core.fields import Id, Input, Moment
 from app.services.doors.doors import Rule, find_door
-from app.services.doors.rights import ruling_for
+from app.services.doors.rights import lockdown_scope, ruling_for
 from app.services.people.employees import find_employee
 from app.services.storage.store import Store
 
@@ -45,20 +45,21 @@ def check(store: Store, door_id: str, employee_id: str, at: str | None) -> Check
         door, who = find_door(db, door_id), find_employee(db, employee_id)
         zone = ZoneInfo(door.time_zone)
         when = start_of(at, zone) if at else store.now()
-        ruling = ruling_for(db, db.get_one(SiteState, 1), door, who, when)
-        refusal = ruling.refusal or _identity_refusal(db, door, who, when)
+        scope = lockdown_scope(state := db.get_one(SiteState, 1), door)
+        ruling = ruling_for(db, state, door, who, when)
+        refusal = ruling.refusal or identity_refusal(db, door, who, when)
     reason = refusal.reason if refusal else "allowed"
     return Check(
         allowed=refusal is None,
         reason=reason,
-        explanation=explain(reason),
+        explanation=f"The {scope} is in lockdown." if scope else explain(reason),
         local_time=when.astimezone(zone),
         rule=Rule(group=ruling.rule[0], schedule=ruling.rule[1]) if ruling.rule else None,
         note=_PAST if at and when < store.now() - timedelta(minutes=1) else None,
     )
 
 
-def _identity_refusal(db: Session, door: Door, who: Employee, when: datetime) -> Outcome | None:
+def identity_refusal(db: Session, door: Door, who: Employee, when: datetime) -> Outcome | None:
     """Suppose that their face matches, and that they show any badge and PIN that they have."""
     alone = second_factors.outcome_of_face_alone(db, door, who.uid, when)
     if alone == outcomes.MATCHED:

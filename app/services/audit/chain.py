@@ -6,6 +6,7 @@ are not stored with events, so splicing or truncating the chain needs the site's
 
 import json
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
@@ -39,6 +40,7 @@ def record_change(
     *,
     employee: Employee | None = None,
     door_id: str | None = None,
+    building: Any = None,
     **details: object,
 ) -> Event:
     """Append a change to the audit log. `details` survive erasure, so they name no employee.
@@ -46,7 +48,7 @@ def record_change(
     New values go in `to`, and those that they replace in `was`.
     """
     event = Event(kind="change", reason=what, actor=caller.id, door_id=door_id, details=details)
-    event.employee_uid = employee.uid if employee else None
+    event.employee_uid, event.building = employee.uid if employee else None, building
     if what in LOGGED_CHANGES:
         write.removals.append(event)
     return append(write, event)

@@ -14,9 +14,8 @@ from app.db.tables.audit import Event, KeptFrame
 from app.db.tables.doors import Door
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
-from app.policy.health import EVACUATION_BEGAN, EVACUATION_ENDED
 from app.policy.outcomes import Decision
-from app.services.audit.identification import IDENTIFIED
+from app.services.audit.identification import AFTER_IDENTIFYING, IDENTIFIED
 from app.services.audit.local_time import in_hours, site_zone
 from app.services.audit.names import Names, first_event_of
 from app.services.core.errors import NotFound
@@ -25,7 +24,7 @@ from app.services.core.paging import Order, Page
 from app.services.storage.store import Store
 
 COLLECTED = "unlock_collected"
-_LOCKDOWNS, _EVACUATIONS = ("lockdown_on", "lockdown_off"), (EVACUATION_BEGAN, EVACUATION_ENDED)
+_LOCKDOWNS = ("lockdown_on", "lockdown_off")
 _Query = Select[Event, Employee, str, bool]
 
 
@@ -71,6 +70,7 @@ class Entry(BaseModel):
     actor: str = Field(description="The id of the key or account that asked, or `host`.")
     actor_name: str | None
     door_id: str | None
+    building: str | None = Field(description="Only for a change to a whole building.")
     door_name: str | None
     door_deleted: bool = Field(description="If so, a door that has this id now is another one.")
     decision: Decision | None
@@ -86,6 +86,15 @@ class Entry(BaseModel):
     challenge_id: str | None
     details: dict[str, Any]
     has_frame: bool
+
+    @property
+    def badge_only(self) -> bool:
+        """Whether only a badge names the employee, so that anyone may have been holding it."""
+        shown = set(self.details.get("shown", ()))
+        is_proven = self.decision == Decision.GRANT or (
+            self.reason in AFTER_IDENTIFYING and shown & {"face", "pin"}
+        )
+        return "badge" in shown and not is_proven
 
 
 def list_events(store: Store, wanted: EventFilter, cursor: str | None, limit: int) -> Page[Entry]:
@@ -146,7 +155,7 @@ def _matching(store: Store, wanted: EventFilter) -> _Query:
     query = select(Event, Employee, KeptFrame.event_id, IDENTIFIED)
     query = query.outerjoin(Employee, Employee.uid == Event.employee_uid)
     query = query.outerjoin(KeptFrame, KeptFrame.event_id == Event.id)
-    # A door's changes include the lockdowns of its building and of the site.
+    # A door's changes include those of its building, and the site's lockdowns.
     has_changes = wanted.kind != "decision"
     if wanted.building:
         here = Event.door_id.in_(select(Door.id).filter_by(building=wanted.building))
@@ -168,11 +177,9 @@ def _matching(store: Store, wanted: EventFilter) -> _Query:
 
 
 def about_buildings(ids: Iterable[str] | Select[str | None]) -> ColumnElement[bool]:
-    """The lockdowns and evacuations of these buildings, and the lockdowns of the whole site."""
-    building = Event.details["building"].as_string()
-    is_of_the_site = building.is_(None) & Event.reason.in_(_LOCKDOWNS)
-    is_of_many_doors = Event.door_id.is_(None) & Event.reason.in_(_LOCKDOWNS + _EVACUATIONS)
-    return is_of_many_doors & (building.in_(ids) | is_of_the_site)
+    """The changes to these buildings, and the lockdowns of the whole site."""
+    is_of_the_site = Event.door_id.is_(None) & Event.building.is_(None)
+    return Event.building.in_(ids) | (is_of_the_site & Event.reason.in_(_LOCKDOWNS))
 
 
 def _entries(db: Session, query: _Query) -> list[Entry]:

@@ -11,10 +11,13 @@ from app.policy.liveness import LIVE
 
 _SHOWN = Event.details["shown"].as_string()
 # A door applies a person's rights only once it knows who they are.
-_AFTER_IDENTIFYING = (
-    *(outcomes.MATCHED, outcomes.SUSPENDED, outcomes.NOT_YET_VALID, outcomes.EXPIRED),
-    *(outcomes.NOT_ALLOWED, outcomes.OUTSIDE_SCHEDULE),
-)
+AFTER_IDENTIFYING = [
+    outcome.reason
+    for outcome in (
+        *(outcomes.MATCHED, outcomes.SUSPENDED, outcomes.NOT_YET_VALID, outcomes.EXPIRED),
+        *(outcomes.NOT_ALLOWED, outcomes.OUTSIDE_SCHEDULE),
+    )
+]
 # These are answered to staff and strangers alike, so the evidence has to tell them apart.
 _FACE_WOULD_PASS = and_(
     Event.reason.in_([outcomes.LOCKDOWN.reason, outcomes.BADGE_REQUIRED.reason]),
@@ -28,7 +31,7 @@ _FACE_WOULD_PASS = and_(
 IDENTIFIED = case(
     (Event.employee_uid.is_(None), False),
     (Event.kind == "change", True),
-    (Event.reason.in_([outcome.reason for outcome in _AFTER_IDENTIFYING]), True),
+    (Event.reason.in_(AFTER_IDENTIFYING), True),
     (or_(_SHOWN.contains("badge"), _FACE_WOULD_PASS), True),
     else_=False,
 )

@@ -22,6 +22,11 @@ def site_zone(store: Store) -> ZoneInfo | None:
     return ZoneInfo(name) if name else None
 
 
+def door_zones(store: Store) -> list[str]:
+    with store.database.reading() as db:
+        return list(db.scalars(select(Door.time_zone).distinct()))
+
+
 def in_hours(start: time, end: time, zone: ZoneInfo, now: datetime) -> ColumnElement[bool]:
     """From the minute `start` through the minute `end`, which may be on the next day."""
     first, last = (one.hour * 60 + one.minute for one in (start, end))

@@ -10,6 +10,7 @@ from app.db.tables.audit import Event
 from app.db.tables.auth import Account, Key
 from app.db.tables.doors import Door
 from app.policy.roles import HOST
+from app.services.storage.store import Store
 
 
 def key_name(key: Key) -> str:
@@ -23,6 +24,14 @@ def first_event_of(door_id: str) -> ScalarSelect[int]:
     # concat() makes SQLite use the index of reasons, and not read all of the door's events.
     is_its_creation = (created.reason == "door_created") & (created.door_id.concat("") == door_id)
     return number.where(is_its_creation).scalar_subquery()
+
+
+def deleted_doors(store: Store) -> list[Event]:
+    """The event of each deletion that the log still has."""
+    with store.database.reading() as db:
+        return list(
+            db.scalars(select(Event).filter_by(reason="door_deleted").order_by(Event.number))
+        )
 
 
 class Names:

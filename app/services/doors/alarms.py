@@ -21,6 +21,7 @@ from app.policy.health import (
 )
 from app.policy.roles import Caller
 from app.services.audit.chain import record_change
+from app.services.audit.visits import latest_visits
 from app.services.doors.doors import find_door
 from app.services.doors.kiosks import list_kiosks
 from app.services.storage.store import Store
@@ -29,9 +30,11 @@ WAS_FORCED = "door_was_forced"
 _ACKNOWLEDGED = "alarm_acknowledged"
 _FORCED_SHOWS_FOR = timedelta(days=1)
 _SINGLE_FRAME_VISITS = 3  # in a row, before they are an alarm
+_OF_PROOF = ("needs_more_frames", "no_proof_of_life")
 _TEXTS = {
     WAS_FORCED: "It was forced open, and is closed again.",
     "door_held_open": "It has stood open for too long.",
+    "hold_impossible": "It should stand open, but its controller has no relay. Nobody gets in.",
     EVACUATION_BEGAN: "An evacuation is under way.",
     EVACUATION_IGNORED: "Its controller has an evacuation contact, which its settings ignore.",
     "needs_more_frames": (
@@ -58,7 +61,7 @@ def _faults(
         faults[SILENT] = door.last_heartbeat_at
     if forced_at and FORCED not in faults:  # it is usually shut again long before anyone looks
         faults[WAS_FORCED] = forced_at
-    if door.liveness == LivenessMode.ENFORCE and _sends_single_frames(db, door):
+    if door.liveness == LivenessMode.ENFORCE and _sends_single_frames(db, door, now):
         faults["needs_more_frames"] = None
     return faults
 
@@ -72,18 +75,11 @@ def _unacknowledged_forcings(db: Session, now: datetime) -> dict[str | None, dat
     return {door_id: at if reason == FORCED else None for _, door_id, reason, at in rows}
 
 
-def _sends_single_frames(db: Session, door: Door) -> bool:
-    """Whether its latest visits with a face all ended, or were challenged, for that reason."""
-    latest = select(Event.reason, Event.details).filter_by(door_id=door.id, kind="decision")
-    rows = db.execute(latest.order_by(Event.number.desc()).limit(4 * _SINGLE_FRAME_VISITS))
-    causes = [
-        {reason, details.get("visit", {}).get("challenge")}
-        for reason, details in rows
-        if "face" in details.get("shown", ())
-    ]
-    found = [each for each in causes if each & {"needs_more_frames", "matched", "no_proof_of_life"}]
-    short = ["needs_more_frames" in each for each in found[:_SINGLE_FRAME_VISITS]]
-    return short == [True] * _SINGLE_FRAME_VISITS
+def _sends_single_frames(db: Session, door: Door, now: datetime) -> bool:
+    """Whether each of its latest visits that came as far as proof of life lacked the frames."""
+    visits = [visit for _, visit in latest_visits(db, door.id, now, 4 * _SINGLE_FRAME_VISITS)]
+    causes = [one.cause for one in visits if one.reason == "matched" or one.cause in _OF_PROOF]
+    return causes[:_SINGLE_FRAME_VISITS] == ["needs_more_frames"] * _SINGLE_FRAME_VISITS
 
 
 def kiosk_alarms(store: Store) -> Iterator[Alarm]:

@@ -4,7 +4,8 @@ They see those buildings' doors and events. They do not see a person or a group 
 doors admit. The limit is added to every query of their request, so no route has to remember it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from sqlalchemy import ColumnElement, false, or_, select
 from sqlalchemy.orm import with_loader_criteria
@@ -15,6 +16,7 @@ from app.db.tables.auth import Account, Key
 from app.db.tables.doors import Building, Door
 from app.db.tables.invitations import Invitation, Submission
 from app.db.tables.people import Employee, Group, Membership
+from app.db.visibility import visible_rows
 from app.policy.rights import EVERYONE
 from app.policy.roles import LIMITABLE, Caller
 from app.services.audit.chain import record_change
@@ -23,6 +25,7 @@ from app.services.audit.names import first_event_of
 from app.services.auth.limits import checked_limit
 from app.services.core.errors import NotFound
 from app.services.core.fields import Id, Input
+from app.services.doors.buildings import get_building
 from app.services.storage.store import Store
 
 # By the name that a route gives an id: what it is an id of, and where to look it up.
@@ -46,9 +49,21 @@ def is_limited(caller: Caller) -> bool:
 
 
 def criteria_for(store: Store, caller: Caller) -> list[LoaderCriteriaOption]:
-    if not is_limited(caller):
-        return []
-    own = caller.buildings or ()
+    return _criteria(store, caller.buildings or ()) if is_limited(caller) else []
+
+
+@contextmanager
+def only_building(store: Store, building_id: str | None) -> Iterator[None]:
+    """Filter a list or a report by building, as if the caller were limited to it."""
+    narrower = _criteria(store, [get_building(store, building_id).id]) if building_id else []
+    token = visible_rows.set([*visible_rows.get(), *narrower])
+    try:
+        yield
+    finally:
+        visible_rows.reset(token)
+
+
+def _criteria(store: Store, own: Sequence[str]) -> list[LoaderCriteriaOption]:
     with store.database.engine.connect() as db:
         doors = db.execute(select(Door.id, Door.building, Door.rules)).all()
         # An earlier door with the same id may have been in another building.
@@ -102,6 +117,12 @@ def set_limit(store: Store, caller: Caller, holder_id: str, limit: Limit) -> Lim
         subject = {"key" if isinstance(holder, Key) else "account": holder.uid}
         change = {"to": {"buildings": holder.buildings}, "was": {"buildings": was}}
         record_change(
-            write, caller, "limit_changed", employee=None, door_id=None, **subject, **change
+            write,
+            caller,
+            "limit_changed",
+            employee=None,
+            door_id=None,
+            **subject,
+            **change,
         )
         return Limit(buildings=holder.buildings)

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, load_only
 
 from app.db.tables.auth import Key
 from app.db.tables.doors import Building, Door, Schedule
@@ -24,6 +24,7 @@ from app.services.core.fields import Id, Input, Name, OptionalId, ZoneName
 from app.services.core.paging import Order, Page
 from app.services.doors import liveness, visits
 from app.services.doors.buildings import find_building
+from app.services.doors.camera_warnings import camera_warnings
 from app.services.doors.held_open import Hold, why_held_open
 from app.services.doors.rights import LockdownScope, lockdown_scope
 from app.services.storage.store import Store, Write
@@ -139,6 +140,14 @@ def all_doors(store: Store, building: str | None = None) -> list[DoorInfo]:
         ]
 
 
+def door_names(store: Store) -> list[Door]:
+    """Their ids and names alone, without the cost of their warnings."""
+    with store.database.reading() as db:
+        return list(
+            db.scalars(select(Door).options(load_only(Door.id, Door.name)).order_by(Door.name))
+        )
+
+
 def _doors_in(db: Session, building: str | None) -> Select[Door]:
     every = select(Door)
     return every.filter_by(building=find_building(db, building).id) if building else every
@@ -202,15 +211,18 @@ def warnings_for(store: Store, db: Session, door: Door) -> list[str]:
     rules = [Rule(**rule) for rule in door.rules]
     for_visitors = select(Group.id).filter_by(for_visitors=True)
     if len(rules) > 1 and covered_rules(rules, set(db.scalars(for_visitors))):
-        warnings.append("A rule admits everyone, so its rules for groups keep nobody out.")
-    return warnings
+        warnings.append("One of its rules keeps nobody out, because a wider rule admits them too.")
+    return warnings + list(camera_warnings(db, door.id, store.now()).values())
 
 
 def covered_rules(rules: list[Rule], for_visitors: set[str]) -> list[Rule]:
-    """The rules for groups that make no difference, because everyone is admitted at those hours."""
-    for_all = {rule.schedule for rule in rules if rule.group == EVERYONE}
-    others = (rule for rule in rules if rule.group not in (EVERYONE, *for_visitors))
-    return [rule for rule in others if for_all & {None, rule.schedule}]
+    """The rules that make no difference, because another admits their people at those hours."""
+
+    def covers(wider: Rule, rule: Rule) -> bool:
+        has_them = wider.group == EVERYONE and rule.group not in for_visitors
+        return (has_them or wider.group == rule.group) and wider.schedule in (None, rule.schedule)
+
+    return [rule for rule in rules if any(one != rule and covers(one, rule) for one in rules)]
 
 
 def _apply(store: Store, db: Session, door: Door, changes: DoorChanges) -> dict[str, object]:

@@ -34,6 +34,7 @@ class Report(Input):
     contact: Literal["closed", "open", "forced", "held"] | None = Field(
         None, description="`forced` if it opened while locked, `held` if it stayed open too long."
     )
+    relay: Literal["ok", "missing"] | None = Field(None, description="`missing` to hold it open.")
     evacuation: Literal["idle", "active"] | None = None
 
 
@@ -58,20 +59,6 @@ def set_faults(write: Write, caller: Caller, door: Door, faults: Set[str]) -> No
     door.faults = {one: door.faults.get(one, write.now.isoformat()) for one in sorted(faults)}
     if has_switched:
         follow_contacts(write.db, door.building)
-
-
-def door_faults(store: Store) -> dict[str, dict[str, datetime]]:
-    """By each door's id, since when each of its faults has lasted."""
-    with store.database.reading() as db:
-        return {door.id: _faults(door, store.now()) for door in db.scalars(select(Door))}
-
-
-def _faults(door: Door, now: datetime) -> dict[str, datetime]:
-    """Silence shows at once, without waiting for its event."""
-    faults = {fault: datetime.fromisoformat(since) for fault, since in door.faults.items()}
-    if door.last_heartbeat_at and has_gone_silent(door.last_heartbeat_at, now):
-        faults[SILENT] = door.last_heartbeat_at
-    return faults
 
 
 class SilenceWatch:

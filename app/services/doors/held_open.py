@@ -8,13 +8,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.audit import Event
-from app.db.tables.doors import Door, Schedule
+from app.db.tables.doors import Door
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
 from app.policy.clock import is_running
 from app.policy.outcomes import Decision
-from app.policy.schedules import Hours
-from app.services.doors.rights import is_locked_down
+from app.services.doors.rights import hours_of, is_locked_down
 
 LONGEST_HOLD = timedelta(hours=24)
 Hold = Literal["evacuation", "admin", "schedule"]
@@ -40,7 +39,7 @@ def why_held_open(db: Session, state: SiteState, door: Door, now: datetime) -> H
 def _is_scheduled(db: Session, door: Door, now: datetime) -> bool:
     if not door.open_schedule:
         return False
-    hours = Hours.model_validate(db.get_one(Schedule, door.open_schedule))
+    hours = hours_of(db, door.open_schedule)
     if not (start := hours.open_since(now.astimezone(ZoneInfo(door.time_zone)))):
         return False
     if not door.open_after_entry:

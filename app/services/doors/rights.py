@@ -1,9 +1,11 @@
 """Loading a door's stored rules, and applying app.policy.rights to them."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -30,10 +32,18 @@ def is_locked_down(state: SiteState, door: Door) -> bool:
     return lockdown_scope(state, door) is not None
 
 
+def hours_of(db: Session, schedule_id: str) -> Hours:
+    """A damaged schedule is never open."""
+    if (stored := db.get(Schedule, schedule_id)) and not stored.unreadable_columns():
+        with suppress(ValidationError):
+            return Hours.model_validate(stored)
+    return Hours(periods=[])
+
+
 def rules_of(db: Session, state: SiteState, door: Door) -> DoorRules:
     rules = [(rule["group"], rule["schedule"]) for rule in door.rules]
     names = {schedule for _, schedule in rules if schedule}
-    hours = {name: Hours.model_validate(db.get_one(Schedule, name)) for name in names}
+    hours = {name: hours_of(db, name) for name in names}
     return DoorRules(rules, hours, ZoneInfo(door.time_zone), is_locked_down(state, door))
 
 

@@ -31,7 +31,7 @@ _ALARM_POLL = timedelta(seconds=10)
 
 
 class Outbox:
-    def __init__(self, store: Store, alarms: Callable[[Store], list[Alarm]] = lambda _: []) -> None:
+    def __init__(self, store: Store, alarms: Callable[[Store], list[Alarm]]) -> None:
         self._alarms = alarms
         self._store, self._closing = store, threading.Event()
         self._pool = ThreadPoolExecutor(MAX_RECEIVERS, "outbox")  # one thread for each receiver
@@ -143,7 +143,7 @@ class Outbox:
         """Only grants and changes name the employee, so no receiver learns of a near match."""
         is_named = entry.decision in (None, Decision.GRANT)
         fields = {"id", "number", "time", "kind", "actor", "door_id", "decision", "reason"}
-        message = entry.model_dump(mode="json", include=fields | {"employee"})
+        message = entry.model_dump(mode="json", include=fields | {"employee", "building"})
         is_late = not is_running(entry.time, GRANT_WINDOW, self._store.now())
         return message | {"late": is_late} | ({} if is_named else {"employee": None})
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 
 from app.policy.alarms import Alarm
+from app.services.auth.key_alarms import key_alarms
 from app.services.doors.alarms import door_alarms, kiosk_alarms
 from app.services.notifications.receivers import receiver_alarms
 from app.services.storage.store import Store
 
 _DOOR_SOURCES: tuple[Callable[[Store], Iterable[Alarm]], ...] = (door_alarms, kiosk_alarms)
-_SITE_SOURCES: tuple[Callable[[Store], Iterable[Alarm]], ...] = (receiver_alarms,)
+_SITE_SOURCES: tuple[Callable[[Store], Iterable[Alarm]], ...] = (receiver_alarms, key_alarms)
 
 
 def current_alarms(store: Store, *, doors_only: bool = False) -> list[Alarm]:

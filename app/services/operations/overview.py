@@ -9,12 +9,9 @@ from sqlalchemy import func, select
 from app.db.tables.audit import Event
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
-from app.policy.doors import LivenessMode
-from app.policy.health import has_gone_silent
 from app.policy.outcomes import REMOTE_UNLOCK
 from app.services.audit.names import first_event_of
 from app.services.doors.doors import DoorInfo, all_doors
-from app.services.doors.health import door_faults
 from app.services.storage.models import upgrade_advice
 from app.services.storage.store import Store
 
@@ -25,13 +22,19 @@ DAYS = 14
 class Overview:
     people: int
     doors: list[DoorInfo]
-    faults: dict[str, dict[str, datetime]]  # by door, since when each has lasted
-    forced: dict[str | None, datetime]  # by door, the latest time in the past day
     has_granted: bool
     by_day: dict[date, Counter[str]]  # of decisions
     by_door: dict[str, Counter[str]]
     model_advice: str | None
-    unguarded: list[DoorInfo]  # doors that could enforce liveness, and do not
+
+    @property
+    def warnings(self) -> dict[str, list[DoorInfo]]:
+        """Each warning once, with the doors that have it."""
+        found = defaultdict(list)
+        for door in self.doors:
+            for warning in door.warnings:
+                found[warning].append(door)
+        return found
 
 
 def overview(store: Store, zone: tzinfo) -> Overview:
@@ -62,16 +65,6 @@ def overview(store: Store, zone: tzinfo) -> Overview:
             by_door[str(id)] = Counter({str(kind): n for _, kind, n in db.execute(attempts)})
         people = db.scalars(select(func.count(Employee.uid))).one()
         granted = db.scalar(select(Event.number).filter_by(reason="matched").limit(1))
-        # A forced door is usually shut again long before anyone looks.
-        is_recent = Event.time >= store.now() - timedelta(days=1)
-        break_ins = select(Event.door_id, Event.time).filter_by(reason="door_forced")
-        forced = dict(db.execute(break_ins.where(is_recent).order_by(Event.number)).all())
         advice = upgrade_advice(db.get_one(SiteState, 1))
-    faults = door_faults(store)
-    unguarded = [d for d in doors if d.liveness != LivenessMode.ENFORCE]
     has_granted = granted is not None
-    return Overview(people, doors, faults, forced, has_granted, by_day, by_door, advice, unguarded)
-
-
-def is_silent(door: DoorInfo, now: datetime) -> bool:
-    return has_gone_silent(door.last_heartbeat_at, now)
+    return Overview(people, doors, has_granted, by_day, by_door, advice)

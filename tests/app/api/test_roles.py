@@ -7,13 +7,15 @@ from tests.photos import frame, photo
 # Whatever is not here is for admins alone.
 OPEN = {"GET /healthz", "GET /readyz"}
 READS_PEOPLE = {"GET /v1/employees", "GET /v1/employees/{}", "GET /v1/groups", "GET /v1/settings"}
+READS_PEOPLE |= {"GET /v1/buildings", "GET /v1/buildings/{}"}
 READS_PEOPLE |= {
     f"GET /v1/{path}"
     for path in ("employees/{}/invitations", "invitations", "invitations/undelivered")
 }
 ALLOWED = {
     "door": {
-        f"POST /v1/doors/{{}}/{end}" for end in ("access", "challenges/{}", "heartbeat", "outages")
+        f"POST /v1/doors/{{}}/{end}"
+        for end in ("access", "challenges/{}", "heartbeat", "outages", "camera-check")
     },
     "enroller": READS_PEOPLE
     | {f"POST /v1/{path}" for path in ("employees", "employees/{}/photos", "verify")}
@@ -22,9 +24,12 @@ ALLOWED = {
     | {"GET /v1/submissions/{}/photos/{}", "DELETE /v1/submissions/{}"}
     | {"PATCH /v1/employees/{}", "DELETE /v1/employees/{}/invitations/{}"},
     "auditor": READS_PEOPLE
-    | {"GET /metrics"}
+    | {"GET /metrics", "GET /v1/alarms", "GET /v1/evacuation", "GET /v1/buildings/{}/evacuation"}
     | {f"GET /v1/{name}" for name in ("keys", "receivers", "calibration", "lockdown", "retention")}
-    | {f"GET /v1/doors{end}" for end in ("", "/{}", "/{}/check", "/{}/people", "/{}/people/export")}
+    | {
+        f"GET /v1/doors{end}"
+        for end in ("", "/{}", "/{}/check", "/{}/report", "/{}/people", "/{}/people/export")
+    }
     | {"GET /v1/employees/{}/doors", "GET /v1/employees/{}/doors/export", "GET /v1/refusals"}
     | {f"GET /v1/schedules{end}" for end in ("", "/{}")}
     | {f"GET /v1/events{end}" for end in ("", "/export", "/stream", "/{}", "/{}/frame")},

@@ -6,6 +6,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.db.tables.audit import Event
 from app.policy.roles import HOST
 from app.services.core.edits import EditConflict, digest, merge
 from app.services.doors import kiosks
@@ -69,7 +70,7 @@ def test_every_form_that_edits_refuses_to_overwrite_a_later_change(office):
 def test_an_answer_counts_only_for_the_values_that_were_asked_about(office, wait):
     office.ok("PATCH", "settings", frame_days=30)
     office.knock(frame())
-    events = len(office.items("events", kind="all"))
+    events = office.count(Event)
     wait(office, days=20)
     admin, path = Visitor.signed_in(office), "/console/settings/retention"
     shorter = {"event_days": "10", "frame_days": "10", "inactive_days": "10"}

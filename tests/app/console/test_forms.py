@@ -98,7 +98,7 @@ def test_a_stricter_setting_costs_more_and_the_plot_agrees_with_the_report(offic
     assert costs[1] == office.items("calibration")[0]["refusal_rate"]["estimate"]
 
 
-def test_the_overview_counts_days_on_the_viewers_clock(office, wait):
+def test_the_overview_counts_days_on_the_given_clock(office, wait):
     office.knock(frame())
     office.knock(frame("visitor"))
     office.as_door("front", "heartbeat")
@@ -108,7 +108,7 @@ def test_the_overview_counts_days_on_the_viewers_clock(office, wait):
         found = overview(office.store, zone)
         busy = {day: counts for day, counts in found.by_day.items() if counts}
         assert busy == {moment.astimezone(zone).date(): {"grant": 1, "deny": 1}}
-    assert found.by_door["front"].total() == 2 and "door_silent" in found.faults["front"]
+    assert found.by_door["front"].total() == 2
 
 
 def test_a_choice_from_a_list_is_read_and_bytes_that_are_no_text_are_named(office):

@@ -21,7 +21,9 @@ OWN = {"/console/sign-out", "/console/account"}
 CHANGES = [(method, path) for method, path in ROUTES if method != "GET" and path not in PUBLIC]
 ENROLLER_CHANGES = {"/console/enrol" + end for end in ("", "/advice", "/review")}
 ENROLLER_CHANGES |= {"/console/people/{}", "/console/people/{}/more-photos"}
-ENROLLER_CHANGES |= {f"/console/people/{{}}/{end}" for end in ("link", "email", "end-visit")}
+ENROLLER_CHANGES |= {
+    f"/console/people/{{}}/{end}" for end in ("link", "email", "end-visit", "new-face")
+}
 ENROLLER_CHANGES |= {"/console/invitations", "/console/approvals/{}", "/console/new-visitor"}
 ENROLLER_CHANGES = {("POST", path) for path in ENROLLER_CHANGES}
 ENROLLER_CHANGES |= {

@@ -53,7 +53,7 @@ def test_each_fault_and_its_recovery_is_raised_once_by_two_replicas(empty, start
 
 def test_the_overview_shows_faults_a_lockdown_and_a_door_that_was_forced(empty):
     empty.add_door()
-    admin, signs = Visitor.signed_in(empty), ("gives no frames", "in lockdown", "forced open on")
+    admin, signs = Visitor.signed_in(empty), ("gives no frames", "in lockdown", "was forced open")
     assert not any(sign in admin.http.get("/console/").text for sign in signs)
     empty.ok("POST", "doors/front/lockdown")
     for contact in ("forced", "closed"):
