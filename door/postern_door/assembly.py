@@ -10,14 +10,16 @@ from gpiozero import GPIOZeroError
 
 from postern_door.cameras.sources import choose_camera
 from postern_door.controller import Controller
+from postern_door.evacuation import EvacuationWatch
 from postern_door.faults import SetupError
 from postern_door.heartbeat import Heartbeat
 from postern_door.options import Options
 from postern_door.outages import OutageJournal
 from postern_door.server import Server
 from postern_door.wiring.cards import CardFormat
-from postern_door.wiring.contact import Contact
+from postern_door.wiring.contact import Contact, switch
 from postern_door.wiring.entrance import Entrance
+from postern_door.wiring.keyboard import KeyboardReader
 from postern_door.wiring.osdp_reader import OsdpPanel
 from postern_door.wiring.relay import Relay
 from postern_door.wiring.wiegand import WiegandPanel, WiegandReader
@@ -46,11 +48,14 @@ def _check(options: Options) -> None:
 def _start(options: Options, stack: ExitStack) -> Controller:
     server = Server(options.url, options.door_id, options.key, options.timeout)
     stack.callback(server.close)
-    camera = stack.enter_context(choose_camera(options.camera, options.camera_timeout))
+    camera = stack.enter_context(
+        choose_camera(options.camera, options.camera_timeout, options.camera_cert)
+    )
     entrance = _wire(options, stack)
     # Badges that an earlier run passed are logged even if this one passes none.
     path = _state_dir(options) / "outages.db"
-    journal = OutageJournal(path if options.pass_through or os.access(path, os.F_OK) else None)
+    acts_alone = options.pass_through or options.evacuation is not None
+    journal = OutageJournal(path if acts_alone or os.access(path, os.F_OK) else None)
     stack.callback(journal.close)
     heartbeat = Heartbeat(server, camera, entrance, journal)
     controller = Controller(
@@ -58,6 +63,10 @@ def _start(options: Options, stack: ExitStack) -> Controller:
     )
     if options.reader:
         stack.enter_context(WiegandReader(options.reader, entrance.cards, controller.present))
+    if options.keyboard:
+        stack.enter_context(KeyboardReader(options.keyboard, controller.present))
+    if entrance.evacuation_switch:
+        stack.enter_context(EvacuationWatch(entrance, journal))
     stack.enter_context(heartbeat)
     return controller
 
@@ -80,6 +89,8 @@ def _wire(options: Options, stack: ExitStack) -> Entrance:
     if options.contact is not None:
         contact = Contact(options.contact, options.exit_button, options.pulse, options.held_open)
         entrance.contact = stack.enter_context(closing(contact))
+    if options.evacuation is not None:
+        entrance.evacuation_switch = stack.enter_context(switch(options.evacuation))
     return entrance
 
 

@@ -1,4 +1,4 @@
-"""`postern-door`, which is also `postern door`."""
+"""The `postern-door` command."""
 
 import logging
 import signal
@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from postern_door.assembly import assemble
 from postern_door.faults import SetupError, log
 from postern_door.options import Options
 
@@ -31,10 +32,6 @@ def _run(options: Options) -> None:
     stops: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stops.append(received))
-    try:
-        from postern_door.assembly import assemble  # a server has none of its libraries
-    except ModuleNotFoundError as error:
-        raise SetupError(f"{error.name} is missing. Install postern[door].") from None
     with assemble(options) as controller:
         threading.Thread(target=_read_lines, args=(controller.present,), daemon=True).start()
         has_lock = controller.entrance.relay or controller.entrance.panels
@@ -50,8 +47,12 @@ def _read_lines(present: Callable[[str], None]) -> None:
             present(line)
 
 
-def main() -> None:
+def command() -> typer.Typer:
     # Pretty exceptions can print local variables, such as keys.
     cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     cli.command(no_args_is_help=True)(door)
-    cli(prog_name="postern-door")
+    return cli
+
+
+def main() -> None:
+    command()(prog_name="postern-door")

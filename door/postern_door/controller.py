@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any
 from uuid import uuid4
 
@@ -16,7 +16,8 @@ from postern_door.server import Server, Unreachable
 from postern_door.wiring.entrance import Entrance
 
 _TICK = 0.02
-_BETWEEN_FRAMES = {"waiting": 0.2, "open": 0.2, "decided": 0.4}  # seconds, by the visit's state
+_FRAME_INTERVAL = 0.2  # seconds, until the server names another
+_PIN_FOLLOWS = 20.0  # seconds for which a PIN goes with the last badge
 _LINE_WAITS = 5.0  # after that, whoever gave a badge or a PIN may have gone
 
 
@@ -25,6 +26,7 @@ class _Visit:
     id: str = field(default_factory=lambda: uuid4().hex)
     state: str = "waiting"
     challenge: str | None = None
+    frame_interval: float = _FRAME_INTERVAL
 
 
 @dataclass
@@ -38,9 +40,11 @@ class Controller:
     pass_through: bool
 
     def __post_init__(self) -> None:
-        self._lines = SimpleQueue[tuple[float, str]]()
+        # Not a SimpleQueue: on Python 3.11 a signal can make its timed `get` wait for ever.
+        self._lines = Queue[tuple[float, str]]()
         self._visit, self._motion, self._next_look = _Visit(), Motion(), 0.0
         self._faults = FaultLog("Staying locked")
+        self._swipe: tuple[float, str] | None = None  # the last badge, until it is let in
 
     def present(self, line: str) -> None:
         """A badge, or a PIN after a star. Any thread may call it."""
@@ -64,22 +68,29 @@ class Controller:
         began, frame = time.monotonic(), self.camera.frame()
         if self.heartbeat.is_server_down:  # a frame's timeout would hold up a badge
             return
+        if frame and self.heartbeat.wants_sample:
+            self.heartbeat.sample = frame
+        if self.entrance.is_held_open:  # no face is processed meanwhile
+            return
         has_visitor = self._visit.state != "waiting"
         # Without a frame, a request says that nobody is seen, which lets an open visit end. A
         # decided one is kept, or staying through a camera's hiccup would earn a second pulse.
         if frame or (self._visit.state == "open" and self.camera.is_dead):
-            self._next_look = began + _BETWEEN_FRAMES[self._visit.state]
+            self._next_look = began + self._visit.frame_interval
             if (frame and self._motion.is_in(frame)) or has_visitor:
                 self._ask(frame)
+                self._next_look = began + self._visit.frame_interval
 
     def _show_badge(self, badge: str) -> None:
         if self.pass_through and self.heartbeat.is_server_down:
             self._pass(badge, "server")
             return
+        self._swipe = time.monotonic(), badge
         try:
             reply = self._ask(self.camera.frame(), badge)
         except Unreachable:
-            if not self.pass_through:
+            # One failed request is no outage: the server may have refused this badge.
+            if not (self.pass_through and self.heartbeat.next_one_fails()):
                 raise
             self._pass(badge, "server")
             return
@@ -90,15 +101,17 @@ class Controller:
         challenge, self._visit.challenge = self._visit.challenge, None
         if challenge:
             self._act(self.server.post(f"challenges/{challenge}", json={"pin": pin}))
+        elif self._swipe and time.monotonic() - self._swipe[0] < _PIN_FOLLOWS:
+            self._ask(self.camera.frame(), self._swipe[1], pin)  # typed early, or typed again
 
-    def _ask(self, frame: bytes | None, badge: str = "") -> dict[str, Any]:
-        reply = self._send(frame, badge)
+    def _ask(self, frame: bytes | None, badge: str = "", pin: str = "") -> dict[str, Any]:
+        reply = self._send(frame, badge, pin)
         if reply["reason"] == "visit_ended":  # so the frame and the badge belong to the next one
-            return self._send(frame, badge) if frame or badge else reply
+            return self._send(frame, badge, pin) if frame or badge else reply
         return reply
 
-    def _send(self, frame: bytes | None, badge: str) -> dict[str, Any]:
-        fields = {"visit": self._visit.id, "near": str(self.near), "badge": badge}
+    def _send(self, frame: bytes | None, badge: str, pin: str) -> dict[str, Any]:
+        fields = {"visit": self._visit.id, "near": str(self.near), "badge": badge, "pin": pin}
         parts: dict[str, Any] = {name: (None, value) for name, value in fields.items()}
         parts |= {"frames": ("frame.jpg", frame)} if frame else {}
         try:
@@ -117,12 +130,14 @@ class Controller:
         self._faults.clear()
         decision, visit = reply["decision"], self._visit
         visit.state = reply.get("visit") or visit.state
+        visit.frame_interval = reply.get("frame_interval") or _FRAME_INTERVAL
         if visit.state == "ended":
             self._visit = _Visit()
         if decision == "retry":
             return
         visit.challenge = reply["event_id"] if decision == "challenge" else None
         if decision == "grant":
+            self._swipe = None
             self.entrance.open(reply["employee"]["badge"])
         log.info("%s (%s)", decision, reply["reason"])
         if reply["reason"] == "lockdown":
@@ -137,5 +152,5 @@ class Controller:
         else:
             self.journal.note_passed(badge, cause)  # first: what cannot be logged must not pass
             self.entrance.tell_panels(badge)
-            self._visit = _Visit()
+            self._visit, self._swipe = _Visit(), None
             log.info("A badge was passed to the panel, as the %s is down.", cause)

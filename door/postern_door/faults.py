@@ -1,6 +1,7 @@
 """A wrong option stops the controller at its start. Any later fault is logged, and outlived."""
 
 import logging
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,18 @@ log = logging.getLogger("postern")
 
 class SetupError(Exception):
     """The options do not describe a door that can run."""
+
+
+def certificate_fault(error: BaseException | None) -> str | None:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message})"
+    return certificate_fault(error.__cause__ or error.__context__) if error else None
+
+
+def describe(error: httpx.HTTPError) -> str:
+    """Only a failure to connect is quoted. Other messages may hold a camera's password."""
+    detail = f": {error}" if isinstance(error, httpx.ConnectError) else ""
+    return certificate_fault(error) or type(error).__name__ + detail
 
 
 class FaultLog:
@@ -24,8 +37,7 @@ class FaultLog:
         try:
             yield
         except Exception as error:
-            # Log only an HTTP error's type, as its message may hold a camera's password.
-            fault = type(error).__name__ if isinstance(error, httpx.HTTPError) else str(error)
+            fault = describe(error) if isinstance(error, httpx.HTTPError) else str(error)
             if fault != self._last:
                 log.warning("%s: %s", self._prefix, fault)
             self._last = fault

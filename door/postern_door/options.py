@@ -27,10 +27,13 @@ class Options:
         str,
         _in(
             _CAMERA,
-            "A USB camera's number, an RTSP or snapshot URL, or a folder.",
+            "A USB camera's number, an RTSP, MJPEG or snapshot URL, or a folder.",
             envvar="POSTERN_CAMERA",
         ),
     ] = "0"
+    camera_cert: Annotated[
+        Path | None, _in(_CAMERA, "An HTTPS camera's own certificate, as PEM.")
+    ] = None
     near: Annotated[
         float,
         _in(_CAMERA, "A face's least size, as a share of the frame's shorter side.", min=0, max=1),
@@ -45,12 +48,16 @@ class Options:
     contact: Annotated[int | None, _in(_RELAY, "The door contact's pin.", min=0)] = None
     exit_button: Annotated[int | None, _in(_RELAY, "The request-to-exit pin.", min=0)] = None
     held_open: Annotated[float, _in(_RELAY, "Seconds that it may stand open.", min=1)] = 30
+    evacuation: Annotated[int | None, _in(_RELAY, "The evacuation contact's pin.", min=0)] = None
 
     wiegand: Annotated[_Pins, _in(_CARDS, "The pins of D0 and D1 to a panel.")] = None
     invert_wiegand: Annotated[
         bool, _in(_CARDS, "Those pins drive transistors, and rest low.", "--invert-wiegand")
     ] = False
     reader: Annotated[_Pins, _in(_CARDS, "The pins of D0 and D1 from a reader.")] = None
+    keyboard: Annotated[
+        Path | None, _in(_CARDS, "The input device of a reader that types like a keyboard.")
+    ] = None
     card_bits: Annotated[int, _in(_CARDS, "The cards' format: 26, 34, 35 or 37.")] = 26
     facility: Annotated[
         int | None, _in(_CARDS, "The facility code of badges that are only a card number.", min=0)

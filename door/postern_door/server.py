@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 import httpx
 
-from postern_door.faults import SetupError
+from postern_door.faults import SetupError, certificate_fault, describe
 
 
 class Unreachable(ConnectionError):
-    """The server is down or too slow. A refusal, as of a revoked key, is not an outage."""
+    """The server is down or too slow. A refusal, `busy` or a bad certificate is not an outage."""
 
 
 class Server:
@@ -30,9 +30,11 @@ class Server:
         try:
             reply = self._http.post(path, **content)
         except httpx.TransportError as error:
-            raise Unreachable(f"no answer from the server ({type(error).__name__})") from None
+            if fault := certificate_fault(error):
+                raise ConnectionError(f"the server was not asked, as {fault}") from None
+            raise Unreachable(f"no answer from the server ({describe(error)})") from None
         if reply.status_code != 200:
-            kind = Unreachable if reply.is_server_error else ConnectionError
+            kind = Unreachable if reply.is_server_error and not _is_busy(reply) else ConnectionError
             raise kind(f"the server answered {reply.status_code} {reply.text[:200]}")
         if time.monotonic() - began > self._timeout:  # httpx times each read, not the whole
             raise Unreachable("the answer came too late")
@@ -40,3 +42,8 @@ class Server:
 
     def close(self) -> None:
         self._http.close()
+
+
+def _is_busy(reply: httpx.Response) -> bool:
+    is_ours = reply.headers.get("content-type") == "application/problem+json"
+    return is_ours and reply.json().get("code") == "busy"

@@ -4,12 +4,13 @@ import hashlib
 import itertools
 import json
 import os
+import ssl
 import subprocess
 import sys
 import threading
 import time
 import tty
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.request import parse_http_list, parse_keqv_list
@@ -100,6 +101,11 @@ class _Snapshot(BaseHTTPRequestHandler):
         camera = self.server
         if camera.is_dead:
             return
+        if self.path == "/moved":
+            self.send_response(302)
+            self.send_header("Location", camera.url)
+            self.end_headers()
+            return
         camera.authorizations.append(sent := self.headers.get("Authorization", ""))
         if camera.scheme and not self._is_signed_in(sent):
             self.send_response(401)
@@ -126,6 +132,24 @@ class _Snapshot(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def serving(handler, folder=None, name="IP:127.0.0.1"):
+    """Yields its URL. Given a folder, it speaks TLS with its own certificate, cert.pem there."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if folder:
+            command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=peer -keyout key.pem"
+            command += f" -out cert.pem -addext subjectAltName={name}"
+            subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield f"http{'s' * bool(folder)}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def _md5(text):

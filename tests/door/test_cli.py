@@ -5,17 +5,16 @@ import sys
 import tomllib
 
 import pytest
-from packaging.requirements import Requirement
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from app.cli.main import build_cli
+from postern_door.cli import command
 from tests.door.peers import doorway
 from tests.photos import ROOT, encode
 
 
 def opens_a_door(program, site, door, folder, **env):
-    """With the released flags, a folder for a camera, and badges on standard input."""
+    """With a folder for a camera, and badges on standard input."""
     command = [*program, door, "--relay", "17", "--invert-relay", "--pulse", "1", "--timeout", "9"]
     command += ["--wiegand", "5", "6", "--invert-wiegand", "--facility", "7"]
     command += ["--camera", folder, "--url", site.url]
@@ -35,8 +34,10 @@ def opens_a_door(program, site, door, folder, **env):
 
 
 def test_postern_door_runs_until_it_is_stopped(site, door, tmp_path):
-    program = [sys.executable, "-m", "app.cli", "door"]
-    assert opens_a_door(program, site, door, tmp_path, **os.environ)
+    program = [sys.executable, "-m", "postern_door"]
+    assert opens_a_door(
+        program, site, door, tmp_path, **os.environ | {"PYTHONPATH": str(ROOT / "door")}
+    )
 
 
 @pytest.mark.peers
@@ -54,13 +55,11 @@ def test_the_controller_installs_alone_in_under_400_mb_and_opens_a_door(site, do
     assert opens_a_door([venv / "bin/postern-door"], site, door, folder)
 
 
-def test_the_door_extra_gives_what_the_small_install_needs():
+def test_the_controller_has_the_servers_version():
     whole, small = (
         tomllib.loads((folder / "pyproject.toml").read_text())["project"]
         for folder in (ROOT, ROOT / "door")
     )
-    given = whole["dependencies"] + whole["optional-dependencies"]["door"]
-    assert set(map(Requirement, small["dependencies"])) <= set(map(Requirement, given))
     assert small["version"] == whole["version"]
 
 
@@ -79,14 +78,18 @@ def test_the_door_extra_gives_what_the_small_install_needs():
 )
 def test_options_that_cannot_work_stop_the_start(pins, tmp_path, monkeypatch, flags, said):
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    usual = ["door", "front", "--key", "k", "--camera", str(tmp_path), "--state-dir", str(tmp_path)]
-    result = CliRunner().invoke(build_cli(), usual + flags.split())
+    usual = ["front", "--key", "k", "--camera", str(tmp_path), "--state-dir", str(tmp_path)]
+    result = CliRunner().invoke(command(), usual + flags.split())
     assert result.exit_code == 2 and said in result.output
 
 
 def test_the_docs_name_every_option():
-    options = {
-        name for one in get_command(build_cli()).commands["door"].params for name in one.opts
-    }
+    options = {name for one in get_command(command()).params for name in one.opts}
     named = set(re.findall(r"--[a-z-]+", (ROOT / "docs/doors.md").read_text()))
     assert {name for name in options if name.startswith("--")} <= named
+
+
+def test_the_unit_needs_only_groups_that_every_system_has():
+    unit = (ROOT / "door/postern-door.service").read_text()
+    groups = re.search("^SupplementaryGroups=(.*)", unit, re.M)[1].split()
+    assert set(groups) == {"video", "dialout", "input"}  # all in systemd's own basic.conf

@@ -55,6 +55,8 @@ def test_a_dead_camera_is_reported_opens_nothing_and_leaves_badge_and_pin(
     site.wait_for(door, "wrong_pin")
     assert (pulses(pins), sent) == (0, [])
 
+    send_wiegand(pins, *keys("2222#"))  # typed again, without another swipe
+    site.wait_for(door, "wrong_pin", 2)
     send_wiegand(pins, card)
     eventually(lambda: caplog.text.count("challenge (pin_required)") == 2)
     time.sleep(2.5)  # longer than a visit outlasts a face

@@ -1,4 +1,5 @@
 import socket
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -6,7 +7,7 @@ from postern_door import outages
 from postern_door.server import Server, Unreachable
 from postern_door.wiring.cards import CardFormat
 from tests.app.operator import eventually
-from tests.door.peers import OsdpBus, pulses, tap_wiegand
+from tests.door.peers import OsdpBus, pulses, serving, tap_wiegand
 
 CARD = CardFormat().bits_of("7:42")
 PANEL = {"wiegand": (5, 6), "facility": 7}
@@ -68,6 +69,14 @@ def test_only_a_dead_camera_passes_badges_while_the_server_answers(
     controller = run(**PANEL, pass_through=True, camera_timeout=0.1)
     sent.clear()
     site.wait_for(door, "camera_dead")
+    site.ok("PATCH", "employees/e17", suspended=True)
+    try:
+        for badge, refusal in (("0042", "suspended"), ("999", "unknown_badge")):
+            controller.present(badge)
+            eventually(lambda refusal=refusal: f"deny ({refusal})" in caplog.text)
+    finally:
+        site.ok("PATCH", "employees/e17", suspended=False)
+    assert sent == []
     controller.present("77")  # the server can still ask for their PIN
     for count in range(1, 8):  # these are no failures, so they never delay the badge
         controller.present("0042")
@@ -125,3 +134,32 @@ def test_a_killed_panel_is_reported_and_gets_no_card_from_its_absence(
         assert eventually(lambda: bus.cards) == [CardFormat(35).bits_of("7:42")]
         run()  # let go of the port before it closes
     assert (tmp_path / "osdp.key").exists()
+
+
+@pytest.mark.parametrize("fault", ["busy", "lost reply", "certificate"])
+def test_a_server_that_is_up_is_no_outage(site, door, run, pins, caplog, tmp_path, fault):
+    class Proxy(BaseHTTPRequestHandler):
+        """Heartbeats get through, and requests for access fail."""
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            if self.path.endswith("heartbeat"):
+                status, body = 200, site.as_door(door, "heartbeat").content
+            elif fault == "busy":
+                status, body = 503, b'{"code": "busy"}'
+            else:
+                return
+            self.send_response(status)
+            self.send_header("Content-Type", "application/problem+json")
+            self.end_headers()
+            self.wfile.write(body)
+
+    with serving(Proxy, tmp_path if fault == "certificate" else None) as url:
+        controller = run(**PANEL, pass_through=True, url=url, camera=str(tmp_path))
+        sent = tap_wiegand(pins)
+        if fault == "certificate":
+            eventually(lambda: "certificate is not trusted (self-signed" in caplog.text)
+        controller.present("0042")
+        eventually(lambda: "Staying locked" in caplog.text)
+        assert (sent, controller.heartbeat.is_server_down) == ([], False)
+        run()

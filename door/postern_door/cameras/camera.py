@@ -18,11 +18,17 @@ class Camera(Worker):
         super().__init__("The camera", pause)
         self._timeout = timeout
         self._newest: deque[tuple[float, Callable[[], bytes]]] = deque(maxlen=1)
+        self._times: deque[float] = deque(maxlen=10)  # of the latest frames
         self._dead_at = time.monotonic() + 2 * timeout  # connecting takes longer than reading
 
     @property
     def is_dead(self) -> bool:
         return time.monotonic() > self._dead_at
+
+    @property
+    def frame_rate(self) -> float:
+        times = self._times.copy()
+        return len(times) / max(time.monotonic() - times[0], 0.1) if times else 0
 
     def frame(self) -> bytes | None:
         """The newest frame, once, if it is fresh. It never waits."""
@@ -34,6 +40,7 @@ class Camera(Worker):
     def _offer(self, encode: Callable[[], bytes], age: float = 0) -> None:
         """Most frames are never sent, so one is encoded only when it is taken."""
         self._newest.append((time.monotonic() - age, encode))
+        self._times.append(time.monotonic())
         self._mark_alive()
 
     def _mark_alive(self) -> None:

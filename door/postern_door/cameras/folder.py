@@ -10,7 +10,7 @@ class Folder(Camera):
     """Offers each photo added after the start, once its file has stopped growing."""
 
     def __init__(self, folder: Path, timeout: float) -> None:
-        super().__init__(timeout, pause=0.1)
+        super().__init__(timeout, pause=0.03)
         self._folder = folder
         self._before = self._taken = self._listing()
 

@@ -9,9 +9,9 @@ from postern_door.cameras.video import Video
 from postern_door.faults import SetupError
 
 
-def choose_camera(source: str, timeout: float) -> Camera:
+def choose_camera(source: str, timeout: float, certificate: Path | None = None) -> Camera:
     if source.lower().startswith(("http://", "https://")):
-        return Snapshots(source, timeout)
+        return Snapshots(source, timeout, certificate)
     if Path(source).is_dir():
         return Folder(Path(source), timeout)
     if not (source.isdecimal() or "://" in source or Path(source).exists()):

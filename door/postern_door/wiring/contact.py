@@ -21,15 +21,22 @@ class Contact:
         self._changing = threading.Lock()
         self._allowed_until, self._is_forced = 0.0, False
         self._forcings = self._forcings_read = self._forcings_reported = 0
-        self._button = None if exit_pin is None else _switch(exit_pin)
+        self._button = None if exit_pin is None else switch(exit_pin)
         if self._button:
             self._button.when_activated = self._button.when_deactivated = self.expect_opening
-        self._shut = _switch(pin)
+        self._shut = switch(pin)
         self._opened_at = math.inf if self._shut.is_active else time.monotonic()
         self._shut.when_activated, self._shut.when_deactivated = self._on_shut, self._on_open
 
     def expect_opening(self) -> None:
         self._allowed_until = time.monotonic() + self._window
+
+    def excuse_standing_open(self) -> None:
+        """While it is held open on purpose, it is neither forced nor open for too long."""
+        self.expect_opening()
+        with self._changing:
+            if self._opened_at != math.inf:
+                self._opened_at = time.monotonic()
 
     def _on_open(self) -> None:
         with self._changing:
@@ -62,5 +69,5 @@ class Contact:
             self._button.close()
 
 
-def _switch(pin: int) -> DigitalInputDevice:
+def switch(pin: int) -> DigitalInputDevice:
     return DigitalInputDevice(pin, pull_up=True, bounce_time=_BOUNCE)

@@ -1,8 +1,11 @@
-"""Everything that a grant sets off."""
+"""Everything that a grant, or an order to stand open, sets off."""
 
 import threading
+import time
 from dataclasses import dataclass, field
 from typing import Protocol
+
+from gpiozero import DigitalInputDevice
 
 from postern_door.faults import log
 from postern_door.wiring.cards import CardFormat
@@ -24,13 +27,38 @@ class Entrance:
     panels: list[Panel] = field(default_factory=list)
     cards: CardFormat = CardFormat()
     contact: Contact | None = None
+    evacuation_switch: DigitalInputDevice | None = None
     _opening: threading.Lock = field(default_factory=threading.Lock)
+    _pulse_ends: float = 0
+    _holds: dict[str, float] = field(default_factory=lambda: {"server": 0, "contact": 0})
+
+    @property
+    def is_held_open(self) -> bool:
+        return time.monotonic() < max(self._holds.values())
+
+    def hold_open(self, seconds: float, cause: str = "server") -> None:
+        """Stand open for so long from now. 0 ends the hold that had this cause."""
+        if not self.relay:  # a panel works the lock, and takes only cards
+            return
+        with self._opening:
+            was_held, self._holds[cause] = self.is_held_open, time.monotonic() + seconds
+            if was_held != self.is_held_open:
+                log.info("The hold has ended." if was_held else "Held open.")
+            if was_held or self.is_held_open:
+                self._set_relay()
+                if self.contact:
+                    self.contact.excuse_standing_open()
+
+    def _set_relay(self) -> None:
+        if self.relay:
+            self.relay.unlock_for(max(self._pulse_ends, *self._holds.values()) - time.monotonic())
 
     def open(self, badge: str | None) -> None:
         with self._opening:  # grants come from the heartbeat's thread too
             if self.relay:
                 self._expect_opening()
-                self.relay.pulse()
+                self._pulse_ends = time.monotonic() + self.relay.pulse_seconds
+                self._set_relay()
             if self.panels:
                 self.tell_panels(badge)
 

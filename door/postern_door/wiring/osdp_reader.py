@@ -120,6 +120,8 @@ def _card_read(bits: str) -> events.CardRead:
 def _read_key(path: Path) -> bytes:
     if not path.is_file():
         raise SetupError(f"{path} is missing. Put the key there, or give --osdp-install.")
+    if not os.access(path, os.R_OK):
+        raise SetupError(f"{path} belongs to another user. Give it to the controller's.")
     digits = re.sub(r"[\s:-]|0x", "", path.read_text("utf-8-sig", "replace"))
     if not re.fullmatch("[0-9a-fA-F]{32}", digits):
         raise SetupError(f"{path} must hold the Secure Channel key as 32 hexadecimal digits.")

@@ -6,11 +6,14 @@ from gpiozero import DigitalOutputDevice
 class Relay:
     def __init__(self, pin: int, seconds: float, *, active_low: bool) -> None:
         self._output = DigitalOutputDevice(pin, active_high=not active_low, initial_value=False)
-        self._seconds = seconds
+        self.pulse_seconds = seconds
 
-    def pulse(self) -> None:
-        """A separate thread ends the pulse, so a stalled request cannot hold the door open."""
-        self._output.blink(on_time=self._seconds, off_time=0, n=1)
+    def unlock_for(self, seconds: float) -> None:
+        """A separate thread locks again, so a stalled request cannot keep the door open."""
+        if seconds > 0:
+            self._output.blink(on_time=seconds, off_time=0, n=1)
+        else:
+            self._output.off()
 
     def close(self) -> None:
         self._output.off()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from gpiozero import DigitalOutputDevice, InputDevice
 
@@ -72,7 +72,7 @@ class WiegandReader(Worker):
     ) -> None:
         super().__init__("The reader", pause=0)
         self._cards, self._present = cards, present
-        self._edges = SimpleQueue[tuple[float, str]]()
+        self._edges = Queue[tuple[float, str]]()
         self._keys, self._last_key = "", 0.0
         self._lines = [InputDevice(pin, pull_up=True) for pin in pins]
         # A pulse is over before Python wakes, so listen to the pin's edges and not to its level.

@@ -1,12 +1,16 @@
+import random
 import time
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from postern_door.cameras import camera as base
+from postern_door.cameras import mjpeg
 from postern_door.cameras.motion import Motion
 from postern_door.cameras.sources import choose_camera
 from postern_door.faults import SetupError
 from tests.app.operator import eventually
+from tests.door.peers import serving
 from tests.photos import frame
 
 
@@ -66,3 +70,50 @@ def test_a_still_scene_stops_being_sent(monkeypatch):
     assert motion.is_in(frame())
     monkeypatch.setattr(time, "monotonic", lambda: now + 10)
     assert (motion.is_in(frame()), motion.is_in(frame("visitor"))) == (False, True)
+
+
+def test_a_redirect_is_followed_with_digest_and_no_other_host_gets_the_password(camera, caplog):
+    camera.scheme, camera.body = "Digest", frame()
+    moved = f"http://admin:p%40ss@127.0.0.1:{camera.server_port}/moved"
+    with choose_camera(moved, 5) as source:
+        assert eventually(source.frame) == frame()
+    camera.url, camera.authorizations = camera.url.replace("127.0.0.1", "localhost"), []
+    with choose_camera(moved, 5):
+        eventually(lambda: "401" in caplog.text)
+    assert set(camera.authorizations) == {""}
+
+
+class _Esp32(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=1234567890000")
+        self.end_headers()
+        head = b"\r\n--1234567890000\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
+        self.wfile.write(head % len(frame()) + frame())
+        time.sleep(0.2)
+
+
+def test_an_mjpeg_stream_over_https_needs_its_certificate(tmp_path, caplog, monkeypatch):
+    with serving(_Esp32, tmp_path) as url:
+        with choose_camera(url, 5) as source:
+            eventually(lambda: "certificate is not trusted (self-signed" in caplog.text)
+            assert source.frame() is None
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+        with choose_camera(url, 5) as source:
+            assert eventually(source.frame) == frame()
+    with (
+        serving(_Esp32, tmp_path, "DNS:camera.invalid") as url,
+        choose_camera(url, 5, tmp_path / "cert.pem") as source,
+    ):
+        assert eventually(source.frame) == frame()
+
+
+@pytest.mark.parametrize("declared", ["edge", "--edge", '"edge"'])
+def test_a_stream_gives_the_same_frames_however_it_is_cut(declared):
+    sent, chance = [frame(number=n) for n in range(3)], random.Random(1)
+    stream = b"".join(b"--edge\r\nContent-Type: image/jpeg\r\n\r\n" + f + b"\r\n" for f in sent)
+    boundary = mjpeg.boundary_of(f"multipart/x-mixed-replace; boundary={declared}")
+    for count in (0, 5, 20_000):
+        cuts = [0, *sorted(chance.sample(range(len(stream)), count)), len(stream)]
+        chunks = (stream[start:end] for start, end in zip(cuts, cuts[1:], strict=False))
+        assert list(mjpeg.frames(chunks, boundary)) == sent
