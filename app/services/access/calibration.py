@@ -12,7 +12,6 @@ from app.db.tables.doors import Door
 from app.policy.doors import Mode
 from app.policy.matching import face_threshold
 from app.services.access.door_report import face_failures
-from app.services.doors.camera_warnings import camera_warnings
 from app.services.doors.doors import find_door, warnings_for
 from app.services.recognition.engine import Engine, Transaction
 from app.services.storage.store import Store
@@ -105,9 +104,7 @@ def _compared(door: Door, people: int) -> int:
     return max(people, 1) if door.mode == Mode.FACE else 1
 
 
-def _report(
-    tx: Transaction, door: Door, store: Store, measured: Rate | None
-) -> DoorCalibration:
+def _report(tx: Transaction, door: Door, store: Store, measured: Rate | None) -> DoorCalibration:
     impostors, frames = tx.loaded.impostors(tx.db, door), tx.loaded.frames(tx.db, door)
     people, enrolled = _people(tx, door), len(tx.loaded.gallery)
     compared = _compared(door, people)
