@@ -62,7 +62,7 @@ def describe_belief(reply: dict[str, Any]) -> str:
     low, high = uncertainty["interval"]
     return (
         f"probability {reply['probability']:.6g} (90% interval {low:.6g} to {high:.6g} "
-        f"over {uncertainty['samples']} weight samples, for these images only; "
+        "for another photo like this; "
         f"epistemic {uncertainty['epistemic']:.2g} bits)"
     )
 
