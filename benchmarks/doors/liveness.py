@@ -80,7 +80,7 @@ def _site() -> Iterator[Site]:
 
 
 def _row(site: Site, showings: Iterator[Showing], doors: Iterable[str]) -> dict[str, object]:
-    visits = []
+    visits: list[dict[str, list[dict]]] = []
     while True:
         with suppress(PhotoError):  # a source photo in which no face is found
             if (shown := next(showings, None)) is None:

@@ -51,8 +51,8 @@ def placing(landmarks: np.ndarray, eye_distance: float) -> np.ndarray:
 
 
 def placed(photo: np.ndarray, to_frame: np.ndarray) -> np.ndarray:
-    fit = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
-    return cv2.warpAffine(photo, to_frame, _SIZE, **fit).astype(np.float32) / 255
+    moved = cv2.warpAffine(photo, to_frame, _SIZE, None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+    return moved.astype(np.float32) / 255
 
 
 Trick = Callable[[Picture, Rng], Iterator[np.ndarray]]

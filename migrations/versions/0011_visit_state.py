@@ -28,9 +28,9 @@ def upgrade() -> None:
 
 
 def _read_visits() -> list[dict[str, object]]:
-    texts = (sa.column(name) for name in ("key", "door_uid", "event_id", "stage", "frames"))
+    texts = (sa.column(name, sa.String) for name in ("key", "door_uid", "event_id", "stage"))
     times = (sa.column(name, sa.DateTime) for name in ("began_at", "heard_at"))
-    old = sa.table("visits", *texts, *times, sa.column("line", sa.JSON))
+    old = sa.table("visits", *texts, *times, sa.column("frames"), sa.column("line", sa.JSON))
     return [
         {
             "key": row.key,
