@@ -64,6 +64,9 @@ def _nothing_means_nothing(admin, api):
     doors.select_option(doors.locator("option", has_text="Old (deleted").get_attribute("value"))
     admin.press_and_load("Filter")
     expect(admin.page.locator("#feed tr")).to_have_count(1)
+    admin.sees("Live")
+    followed = api.items("events", kind="change", reason="events_followed")[0]
+    assert (followed["actor_name"], followed["employee"]["id"]) == ("admin", "n1")
     admin.page.locator("#feed a").first.click()
     admin.page.locator(".back").click()
     expect(admin.page.locator("[name=employee_id]")).to_have_value("face")
