@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from app.api.callers import Admin
 from app.api.lists import Listing
 from app.services.imports.options import ImportOptions
-from app.services.imports.running import reports, suspensions
+from app.services.imports.running import reports
 from app.services.imports.running.reports import Report, Summary
 from app.services.imports.running.run import Import
+from app.services.people import suspensions
 from app.web.bodies import documented, form_content, read_form
 from app.web.dependencies import TheEngine, TheStore
 from app.web.imports import FILE_BYTES, FILES, TheRunner, make_plan

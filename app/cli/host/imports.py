@@ -125,7 +125,8 @@ def show_report(import_id: ImportId, as_json: AsJson = False) -> None:
 
 def reinstate(import_id: ImportId) -> None:
     """Lift the suspensions that an import made."""
-    from app.services.imports.running import reports, suspensions
+    from app.services.imports.running import reports
+    from app.services.people import suspensions
 
     with open_store() as store:
         count = suspensions.reinstate(store, HOST, reports.get_summary(store, import_id).id)

@@ -1,6 +1,5 @@
 """`postern backup`, `restore`, `doctor`, `model use` and `audit verify`."""
 
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ from typer import Argument, Option
 
 from app.cli.common import MODEL_HELP, printable
 from app.cli.host import open_store
+from app.policy.roles import HOST
 from app.settings import read_settings
 from ml.models.shipped import model_path
 from ml.types import InputError
@@ -32,27 +32,41 @@ def restore(
         Option(exists=True, dir_okay=False, help="Another host's removals.jsonl. Repeatable."),
     ] = None,
 ) -> None:
-    """Put a backup into this site's database, less what was erased or revoked since."""
+    """Put a backup into this site's database. Nobody gets back a right that they have lost."""
     from app.services.operations import backups
 
     settings = read_settings()
-    later = [path for path in (settings.removals, *(removals or [])) if path.exists()]
-    done = backups.restore(settings, file, later, replace=replace)
+    done = backups.restore(settings, file, [settings.removals, *(removals or [])], replace=replace)
     typer.echo(f"Restored the site as it was after event {done.events:,}. Start its servers.")
-    if done.replayed.done:
-        typer.echo(f"Applied again: {_listed(done.replayed.done)}.")
-    if done.replayed.lost:
-        typer.echo(f"Warning: redo these later changes: {_listed(done.replayed.lost)}.", err=True)
-    if not done.replayed.is_complete:
+    found = done.reconciled
+    if not found.known_until:
         typer.echo(
             f"Warning: {settings.removals} does not reach back to this backup, so people erased "
-            "and keys revoked since may be back. Redo those, or restore again with --removals.",
+            "and keys revoked since may be back. Restore again with --replace and --removals.",
             err=True,
         )
+    else:
+        kept = ", ".join(f"{table.replace('_', ' ')} ({n:,})" for table, n in found.kept.items())
+        typer.echo(f"Rights are as they were at {found.known_until:%Y-%m-%d %H:%M} UTC.")
+        typer.echo(f"Changes kept: {kept or 'none'}.")
+    if found.has_gap:
+        typer.echo(
+            "Warning: the journal lacks some changes. So everyone is suspended, and every key and "
+            "password is void. Begin with `postern keys recover` or `postern accounts reset`.",
+            err=True,
+        )
+    suspended = "Suspended, as their rights are in doubt. Check them, then run `postern reinstate`"
+    for title, lines in (("Lost", found.lost), (suspended, found.suspended)):
+        if lines:
+            typer.echo("\n  ".join([f"{title}:", *map(printable, lines)]))
 
 
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{count} {reason}" for reason, count in counts.items())
+def reinstate() -> None:
+    """Lift the suspensions that a restore made, except of people suspended again since."""
+    from app.services.people import suspensions
+
+    with open_store() as store:
+        typer.echo(f"{suspensions.reinstate(store, HOST, suspensions.BY_RESTORE)} reinstated.")
 
 
 def doctor() -> None:

@@ -12,8 +12,9 @@ from app.console.questions import is_agreed
 from app.console.rendering import PageRoute, render
 from app.services.core.errors import Invalid
 from app.services.imports.options import ImportOptions
-from app.services.imports.running import reports, suspensions
+from app.services.imports.running import reports
 from app.services.imports.running.run import Import
+from app.services.people import suspensions
 from app.services.storage.store import Store
 from app.web.bodies import parse_form, read_parts
 from app.web.dependencies import TheEngine, TheStore

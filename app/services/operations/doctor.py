@@ -18,10 +18,10 @@ from app.db.tables.site import SiteState
 from app.services.doors.doors import all_doors
 from app.services.doors.liveness import missing_weights
 from app.services.operations.alarms import current_alarms
+from app.services.operations.restoring.present import BACKUP_MADE
 from app.services.operations.retention import get_retention
 from app.services.recognition.engine import Engine
 from app.services.storage.models import upgrade_advice
-from app.services.storage.removals import BACKUP_MADE
 from app.services.storage.store import Store, database_fault, database_url
 from app.settings import Settings
 from ml.types import InputError

@@ -108,6 +108,7 @@ def apply_retention(engine: Engine) -> None:
         logging.getLogger("postern").warning("%s", due.held)
     else:
         _delete(engine, due)
+    engine.store.compact_journal()
 
 
 def confirm_purge(engine: Engine, caller: Caller, shown: Purge | None = None) -> None:

@@ -16,7 +16,8 @@ from app.db.schema import migrating
 from app.db.scrubbing import scrub
 from app.db.tables.audit import Event
 from app.db.tables.site import SiteState
-from app.services.storage import removals
+from app.services.storage.journal import capture, tables
+from app.services.storage.journal.file import Journal
 from app.services.storage.models import checksum_of
 from app.services.storage.secret_files import create_master, open_master
 from app.services.storage.vault import Vault
@@ -89,22 +90,45 @@ class Store:
         self._generation, self._wrapped_secret = state.generation, state.wrapped_secret
         self.vault = Vault(open_master(path, state.wrapped_secret))
         self.secret = self.vault.master.unwrap(state.wrapped_secret, "site")
+        self.journal = Journal(self.settings.removals, self.secret, state.generation)
 
     def close(self) -> None:
         self.database.close()
 
     @contextmanager
     def writing(self) -> Iterator[Write]:
-        with self.database.writing() as db:
-            state = db.scalars(_LOCKED_STATE).one()
-            if state.generation != self._generation:
-                raise InputError("A backup was restored under this process. Restart it.")
-            if state.wrapped_secret != self._wrapped_secret:  # the encryption key was rotated
-                self.vault.master = open_master(self.settings.key_file, state.wrapped_secret)
-                self._wrapped_secret = state.wrapped_secret
-            yield (write := Write(db, state, self.secret, self.vault, self.now(), []))
-        if write.removals:
-            removals.note(self.settings.removals, write.removals)
+        withdrawal = None
+        try:
+            with self.database.writing() as db:
+                state = db.scalars(_LOCKED_STATE).one()
+                if state.generation != self._generation:
+                    raise InputError("A backup was restored under this process. Restart it.")
+                if state.wrapped_secret != self._wrapped_secret:  # the encryption key was rotated
+                    self.vault.master = open_master(self.settings.key_file, state.wrapped_secret)
+                    self._wrapped_secret = state.wrapped_secret
+                self.journal.catch_up()
+                capture.watch(db)
+                yield (write := Write(db, state, self.secret, self.vault, self.now(), []))
+                if db.in_transaction() and (rows := list(capture.changed_rows(db))):
+                    state.journal_number = number = state.journal_number + 1
+                    self.journal.append(number, self.journal.line(number, write.now, rows))
+                    withdrawal = number, self.journal.line(number, write.now, [])
+        except BaseException:
+            if withdrawal:  # the commit failed, so the entry must not count
+                self.journal.append(*withdrawal)
+            raise
+
+    def compact_journal(self) -> None:
+        """Rewrite it from the database: without erased people, and with other hosts' changes."""
+        with self.database.snapshot() as db:
+            number = db.scalars(select(SiteState.journal_number)).one()
+            entries = self.journal.entries(with_rows=False)
+            if [(one.number, one.is_whole) for one in entries] == [(number, True)]:
+                return
+            rows = tables.read_all(db.connection())
+            whole = self.journal.line(number, self.now(), rows, whole=True)
+        with self.writing():
+            self.journal.replace(number, whole)
 
     def scrub(self) -> None:
         """Overwrite deleted data, if `mark_for_scrub` asked. The mark stays until that succeeds."""

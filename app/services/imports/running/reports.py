@@ -15,9 +15,9 @@ from app.db.tables.imports import ImportRow, ImportRun
 from app.services.core.errors import NotFound
 from app.services.imports.rosters.columns import Column
 from app.services.imports.running.run import Import
-from app.services.imports.running.suspensions import still_suspended
 from app.services.imports.running.verdicts import ERASED, RowVerdict
 from app.services.people.erased_ids import NAMING_OTHERS, id_digest, were_erased
+from app.services.people.suspensions import still_suspended
 from app.services.storage.store import Store
 
 _KEPT = {False: timedelta(days=30), True: timedelta(days=1)}  # by whether it was a dry run

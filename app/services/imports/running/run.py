@@ -16,7 +16,6 @@ from app.services.core.errors import Conflict, Invalid, Refusal
 from app.services.imports.rosters.roster import Row
 from app.services.imports.running.dry_run import DryRun
 from app.services.imports.running.plan import Entry, Plan
-from app.services.imports.running.suspensions import suspend
 from app.services.imports.running.verdicts import (
     ERASED,
     Result,
@@ -31,6 +30,7 @@ from app.services.people.directory_fields import owned_groups
 from app.services.people.employees import find_employee
 from app.services.people.enrolment import MAX_PHOTOS, enrol
 from app.services.people.erased_ids import were_erased
+from app.services.people.suspensions import suspend
 from app.services.recognition.engine import Engine
 from app.services.storage.store import Write
 
@@ -84,7 +84,6 @@ class Import:
                 suspend(write, self.caller, who, self.id)
             if self._is_dry:
                 write.db.rollback()
-                write.removals.clear()
         notes = [f"Changed all the same: {', '.join(sorted(changes))}."] if changes else []
         if suspends:
             rest = f"The rest of the row was refused: {explained(fault)}"
@@ -170,7 +169,6 @@ class Import:
                     if badge and entry.person.badge not in (None, badge):
                         self._dry_run.freed_badges.add(badge)
                 write.db.rollback()
-                write.removals.clear()
         return verdicts
 
     def _change(

@@ -100,9 +100,10 @@ def test_badges_change_hands_in_any_order_as_the_dry_run_said(empty):
 
 def test_a_dry_run_leaves_nothing_for_a_restore_to_replay(empty):
     add_staff(empty, 1)
+    before = empty.store.journal.numbers()
     found = send(empty, "id,name,status\np0,New,Terminated\n", dry_run="true")
     assert results(found) == {"p0": "suspended"}
-    assert not empty.store.settings.removals.exists()
+    assert max(empty.store.journal.numbers()) == max(before)
 
 
 def test_a_dry_run_sees_one_face_on_two_new_rows(empty):

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from app.db import database
 from app.services.audit.integrity import Checkpoints, verify
 from app.services.operations.backups import back_up, restore
 from app.settings import Settings
@@ -38,7 +39,7 @@ def test_a_restored_site_gives_the_same_decisions(office, backup, start, tmp_pat
     assert backup.stat().st_mode & 0o077 == 0
     url = request.getfixturevalue("postgres").new_database() if target == "postgres" else ""
     moved = {"data_dir": tmp_path / "new", "database_url": url, "encryption_key_file": key}
-    assert not restore(Settings(**moved), backup, [], replace=False).replayed.is_complete
+    assert not restore(Settings(**moved), backup, [], replace=False).reconciled.known_until
     restored = _restart(start, office, **moved)
     assert (answers := _answers(restored)) == _answers(office)
     assert [one["decision"] for one in answers] == ["grant"] * 3
@@ -57,14 +58,15 @@ def test_later_erasures_and_revocations_hold_after_a_restore(office, backup, sta
     office.ok("PATCH", "doors/front", false_accept_rate=1e-5)
     Checkpoints(office.store).write()
 
-    found = restore(settings, backup, [settings.removals], replace=True).replayed
-    assert (found.is_complete, found.done.total(), found.lost) == (True, 5, {"door_changed": 1})
+    found = restore(settings, backup, [settings.removals], replace=True).reconciled
+    assert found.known_until and (found.suspended, found.lost) == ([], [])
     assert office.knock(frame()).status_code == 503  # it still holds the other site's gallery
     site = _restart(start, office)
     assert site.http.get("/v1/doors", headers=reader).status_code == 401
     assert [one["reason"] for one in _answers(site)] == ["matched", "no_match", "suspended"]
     assert outcome(site.knock(frame(number=1), badge="0042")) == ("deny", "badge_lost")
     assert len(site.ok("GET", "employees/e17")["photos"]) == 1
+    assert site.ok("GET", "doors/front")["false_accept_rate"] == 1e-5
     assert verify(site.store, settings.checkpoints).fault is None
 
 
@@ -117,5 +119,14 @@ def test_the_commands_move_a_site_and_say_what_they_cannot_know(
     assert "1 templates open" in postern("doctor")
     removals = ("--removals", office.store.settings.removals)
     said = postern("restore", tmp_path / "site.backup", "--replace", *removals)
-    assert "1 employee_erased" in said and "Warning" not in said
+    assert "Rights are as they were" in said and "Warning" not in said
     assert "0 templates open" in postern("doctor")
+
+
+def test_a_full_disk_is_named_and_leaves_no_backup(office, tmp_path, monkeypatch):
+    limited = (*database._PRAGMAS, "PRAGMA max_page_count = 20")
+    monkeypatch.setattr(database, "_PRAGMAS", limited)
+    (folder := tmp_path / "out").mkdir()
+    with pytest.raises(InputError, match="disk is full.* MB are free"):
+        back_up(office.store, folder / "site.backup")
+    assert list(folder.iterdir()) == []
