@@ -69,6 +69,13 @@ def _opened(secret: Cipher, row: Row[*tuple[Any, ...]]) -> StoredVisit:
     return StoredVisit(row.key, row.door_uid, row.version, visit)
 
 
+def check_row(secret: Cipher, row: Row[*tuple[Any, ...]]) -> None:
+    """Raises one of DAMAGED if the row is."""
+    _STATE.validate_json(row.state)
+    if row.sealed:
+        secret.open(row.sealed, "visit", row.key)
+
+
 def is_worth_keeping(visit: Visit) -> bool:
     if visit.is_single:
         return visit.stage is Stage.CHALLENGED or bool(visit.replies)

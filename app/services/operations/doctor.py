@@ -13,13 +13,18 @@ from sqlalchemy.exc import SQLAlchemyError
 from app.db.database import Database
 from app.db.schema import schema_versions
 from app.db.tables.audit import Event
+from app.db.tables.auth import Key
+from app.db.tables.directory import DirectoryUser
 from app.db.tables.people import Employee
 from app.db.tables.site import SiteState
+from app.policy.roles import Role
 from app.services.doors.doors import all_doors
 from app.services.doors.liveness import missing_weights
 from app.services.operations.alarms import current_alarms
+from app.services.operations.damage import damaged_rows
 from app.services.operations.restoring.present import BACKUP_MADE
 from app.services.operations.retention import get_retention
+from app.services.people.employees import HAS_NAMESAKE
 from app.services.recognition.engine import Engine
 from app.services.storage.models import upgrade_advice
 from app.services.storage.store import Store, database_fault, database_url
@@ -52,6 +57,7 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
             yield Finding("ok", "The encryption key opens it.")
             yield from _host(engine)
             yield from _left_to_an_admin(engine)
+            yield from (Finding("warning", text) for text in damaged_rows(store))
             yield from _doors(store)
     except (SQLAlchemyError, ImportError) as error:
         yield Finding("fault", str(database_fault(error)))
@@ -88,6 +94,18 @@ def _left_to_an_admin(engine: Engine) -> Iterator[Finding]:
     for id in damaged:
         advice = "The server embeds it again if their photos open; if not, replace their face."
         yield Finding("warning", f"The template of employee {id} is damaged. {advice}")
+    with engine.store.database.reading() as db:
+        undecided = db.scalars(select(Employee.id).join(DirectoryUser).where(HAS_NAMESAKE)).all()
+        has_directory = db.scalar(select(Key.uid).filter_by(role=Role.SCIM, revoked_at=None))
+        number = db.get_one(SiteState, 1).journal_number
+    for id in undecided:
+        yield Finding("warning", f"The directory's {id} may be someone else. Decide on their page.")
+    if has_directory and not engine.store.settings.scim:
+        yield Finding("warning", "There is a SCIM key, but POSTERN_SCIM is off: leavers stay in.")
+    journal = engine.store.journal
+    written = {entry.number for entry in journal.entries(with_rows=False)}
+    if any(max(written, default=0) < lacking <= number for lacking in journal.numbers()):
+        yield Finding("fault", f"{journal.path} cannot be written. A restore would need it.")
     if held := get_retention(engine.store).held:
         yield Finding("warning", f"{held} Confirm it under Settings, Retention.")
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Generator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import case, delete, select
 from sqlalchemy.orm import Session
 
+from app.db.crypto import DAMAGED
 from app.db.tables.imports import ImportRow, ImportRun
 from app.services.core.errors import NotFound
 from app.services.imports.rosters.columns import Column
@@ -128,7 +130,9 @@ def _find(db: Session, import_id: str) -> ImportRun:
 
 
 def _summary(store: Store, run: ImportRun) -> Summary:
-    columns = json.loads(store.secret.open(run.sealed_columns, "import", run.uid))
+    columns = []
+    with suppress(*DAMAGED):
+        columns = json.loads(store.secret.open(run.sealed_columns, "import", run.uid))
     is_dead = run.state == "running" and store.now() - run.saved_at > _SILENCE
     return Summary(
         id=run.uid,
@@ -145,6 +149,9 @@ def _summary(store: Store, run: ImportRun) -> Summary:
 def _verdict(store: Store, row: ImportRow) -> RowVerdict:
     id, detail = "", ERASED if row.code == "erased" else "An erasure removed this row's details."
     if row.sealed:
-        text = store.secret.open(row.sealed, "import", row.run_uid, str(row.number))
-        id, detail = json.loads(text)
+        try:
+            text = store.secret.open(row.sealed, "import", row.run_uid, str(row.number))
+            id, detail = json.loads(text)
+        except DAMAGED:
+            detail = "This row's details are damaged."
     return RowVerdict(row=row.row, id=id, result=row.result, code=row.code, detail=detail)
