@@ -80,7 +80,12 @@ def doctor() -> None:
     raise typer.Exit("fault" in levels)
 
 
-def use(file: Annotated[str, Argument(help=MODEL_HELP)]) -> None:
+def use(
+    file: Annotated[str, Argument(help=MODEL_HELP)],
+    force: Annotated[
+        bool, Option("--force", help="Accept a model that was calibrated on under 100 people.")
+    ] = False,
+) -> None:
     """Embed everyone again from their stored crops, then switch. The server may stay up."""
     from app.services.operations.model_switch import model_at_start, use_model
     from app.services.recognition.engine import Engine
@@ -90,7 +95,7 @@ def use(file: Annotated[str, Argument(help=MODEL_HELP)]) -> None:
     if chosen := model_at_start(read_settings(), checksum_of(path.read_bytes())):
         raise InputError(f"POSTERN_MODEL would switch back to {chosen} at the next start.")
     with open_store() as store, closing(Engine(store)) as engine:
-        done = use_model(engine, path)
+        done = use_model(engine, path, force=force)
     typer.echo(f"The site now uses model {done.model_id}.")
     for pair in done.lookalikes:
         typer.echo(printable(f"{' and '.join(pair)} look alike, so each now needs their badge."))
