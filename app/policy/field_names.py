@@ -13,6 +13,7 @@ LABELS = {
     "to_time": "to the hour",
     "false_accept_rate": "strangers let in",
     "learn_templates": "templates learn here",
+    "allow_badge_and_pin": "badge and PIN for a face that fails",
     "mode": "asks for",
     "open_schedule": "stands open",
     "open_after_entry": "waits for the first employee",

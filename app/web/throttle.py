@@ -1,27 +1,33 @@
 """Rate limits, counted in this process."""
 
 import math
+import threading
 import time
+from collections import OrderedDict
 
 from fastapi import Request
-from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 
 from app.policy.roles import Caller
 from app.services.core.errors import TooMany
 
 
 class Throttle:
+    """A caller's minute starts at their first request."""
+
     def __init__(self, a_minute: int) -> None:
-        self._limit = RateLimitItemPerMinute(a_minute)
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._limit, self._lock = a_minute, threading.Lock()
+        self._windows: OrderedDict[str, tuple[float, int]] = OrderedDict()  # its end, and a count
 
     def count(self, who: str) -> None:
-        if not self._limiter.hit(self._limit, who):
-            ends = self._limiter.get_window_stats(self._limit, who).reset_time
-            wait = max(1, math.ceil(ends - time.time()))
-            detail = f"Over {self._limit.amount} requests a minute. Wait {wait} seconds."
+        with self._lock:
+            now, windows = time.monotonic(), self._windows
+            while windows and next(iter(windows.values()))[0] <= now:
+                windows.popitem(last=False)
+            ends, count = windows.get(who, (now + 60, 0))
+            windows[who] = ends, count + 1
+        if count >= self._limit:
+            wait = math.ceil(ends - now)
+            detail = f"Over {self._limit} requests a minute. Wait {wait} seconds."
             raise TooMany("rate_limited", detail, retry_after=wait)
 
 

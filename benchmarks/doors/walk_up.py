@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,7 +24,7 @@ from gpiozero.pins.mock import MockFactory
 from app.cli.client import files
 from app.cli.local_server import free_port, local_server
 from benchmarks import faces
-from benchmarks.doors.walk_up_scenes import FACE_AT_ONE_METRE, Photo, Walker, render
+from benchmarks.doors.walk_up_scenes import FACE_AT_ONE_METRE, Actor, Photo, Walker, render
 from postern_door.assembly import assemble
 from postern_door.options import Options
 from scripts.rtsp import Pixels, camera_url, rtsp_camera
@@ -36,15 +37,16 @@ _RANGE = FACE_AT_ONE_METRE / Options.near
 @dataclass
 class Scene:
     kind: str
-    walkers: list[Walker]
+    walkers: Sequence[Actor]
     employee: str | None = None  # who should get in
+    gap: float = _GAP  # seconds with nobody there, after it
     began: float = 0.0
     pulses: list[float] = field(default_factory=list)  # seconds after it began
     events: list[dict] = field(default_factory=list)
 
     @property
     def seconds(self) -> float:
-        return max(walker.seconds for walker in self.walkers) + _GAP
+        return max(walker.seconds for walker in self.walkers) + self.gap
 
 
 def _scenes(staff: dict[str, list[Photo]], strangers: list[list[Photo]]) -> list[Scene]:
@@ -64,9 +66,13 @@ def _scenes(staff: dict[str, list[Photo]], strangers: list[list[Photo]]) -> list
     return [scenes[n] for n in np.random.default_rng(0).permutation(len(scenes))]
 
 
-def _play(http: httpx.Client, pins: MockFactory, pin: int, scenes: list[Scene]) -> None:
+def play(
+    http: httpx.Client, pins: MockFactory, pin: int, scenes: list[Scene], liveness: str = "off"
+) -> None:
     door, port, stop = f"d{pin}", free_port(), threading.Event()
-    key = http.post("/v1/doors", json={"id": door, "name": "Door", "liveness": "off"}).json()["key"]
+    key = http.post("/v1/doors", json={"id": door, "name": "Door", "liveness": liveness}).json()[
+        "key"
+    ]
     options = Options(door, key, str(http.base_url), camera=camera_url(port), relay=pin, pulse=0.05)
     playing = Scene("", [], began=time.monotonic())
 
@@ -99,7 +105,7 @@ def _play(http: httpx.Client, pins: MockFactory, pin: int, scenes: list[Scene]) 
         next(scene for scene in reversed(scenes) if scene.began <= began).events.append(event)
 
 
-def _report(scenes: list[Scene]) -> None:
+def report(scenes: list[Scene]) -> None:
     table: list[dict[str, object]] = []
     for kind in sorted({scene.kind for scene in scenes}):
         own = [scene for scene in scenes if scene.kind == kind]
@@ -124,7 +130,7 @@ def _report(scenes: list[Scene]) -> None:
     opened = [scene for scene in scenes if scene.employee and scene.pulses]
     waits = [scene.pulses[0] - scene.walkers[-1].reaches(_RANGE) for scene in opened]
     least, median, high, most = np.percentile(waits, [0, 50, 95, 100])
-    print(f"Seconds from in range ({_RANGE:.1f} m) to the pulse: median {median:.2f}, ", end="")
+    print(f"Seconds from in range to the pulse: median {median:.2f}, ", end="")
     print(f"95th percentile {high:.2f}, from {least:.2f} to {most:.2f}.")
 
 
@@ -154,9 +160,9 @@ def main(muct: Path, doors: int = 2, tune: bool = False, scenes: int = 130) -> N
             else:
                 print(f"Not enrolled: {name}, {reply.json()['detail']}")
         chosen = _scenes(staff, strangers)[:scenes]
-        for run in [pool.submit(_play, http, pins, 4 + n, chosen[n::doors]) for n in range(doors)]:
+        for run in [pool.submit(play, http, pins, 4 + n, chosen[n::doors]) for n in range(doors)]:
             run.result()
-    _report(chosen)
+    report(chosen)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Video of people walking up to a door, drawn from still photos."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,12 +68,31 @@ class Walker:
         cv2.warpAffine(small, place, (WIDTH, HEIGHT), canvas, borderMode=cv2.BORDER_TRANSPARENT)
 
 
+@dataclass(frozen=True)
+class Clip:
+    """A real video, of someone who is at the door from its first frame."""
+
+    frames: list[Pixels]  # ten a second
+
+    def reaches(self, metres: float) -> float:
+        return 0
+
+    @property
+    def seconds(self) -> float:
+        return len(self.frames) / 10
+
+    def draw(self, canvas: Pixels, t: float) -> None:
+        if t < self.seconds:
+            canvas[:] = cv2.resize(self.frames[int(10 * t)], (WIDTH, HEIGHT))[..., ::-1]
+
+
+Actor = Walker | Clip
 _rng = np.random.default_rng(0)
 _HALL = cv2.resize(_rng.integers(90, 170, (6, 8, 3), np.uint8), (WIDTH, HEIGHT))
 _GRAIN = _rng.normal(0, 3, (7, HEIGHT, WIDTH, 3)).astype(np.int8)
 
 
-def render(walkers: list[Walker], t: float) -> Pixels:
+def render(walkers: Sequence[Actor], t: float) -> Pixels:
     """The last walker is in front."""
     canvas = np.array(_HALL, np.uint8)
     for walker in walkers:

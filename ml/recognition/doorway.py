@@ -10,7 +10,15 @@ from PIL import Image
 
 from ml.recognition.recogniser import Reading, Recogniser, Timing
 from ml.types import PhotoError
-from ml.vision.faces import Face, Subject, find_face, find_face_near, no_face, turned
+from ml.vision.faces import (
+    Face,
+    Subject,
+    find_face,
+    find_face_near,
+    may_show_a_face,
+    no_face,
+    turned,
+)
 from ml.vision.fingerprint import fingerprint, same_frames
 from ml.vision.pose import Place
 
@@ -53,9 +61,11 @@ class FrameSearch:
         if not self.is_alone:
             self._subject = last.centre if last else (0, 0)
         with self.timing("detect"):
-            is_due = self.doorway.quick_searches % _EVERY_SCALE_EVERY == 0
-            is_quick = bool(self.doorway.empty_view) and not (self.is_thorough or is_due)
-            return find_face(self.recogniser.detector, self.photo, self._subject, quick=is_quick)
+            is_due = self.is_thorough or self.doorway.quick_searches % _EVERY_SCALE_EVERY == 0
+            detector = self.recogniser.detector
+            if self.doorway.empty_view and not (is_due or may_show_a_face(detector, self.photo)):
+                raise no_face()
+            return find_face(detector, self.photo, self._subject)
 
     def find(self, last: Place | None, *, is_tracked: bool) -> Face:
         """The face, or a PhotoError. One that `is_tracked` is first sought where it `last` was."""

@@ -5,11 +5,14 @@ import json
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from ml.types import Floats
+
+cv2.setNumThreads(1)  # photos side by side scale better than threads inside one
 
 Points = tuple[tuple[float, float], ...]
 
@@ -42,8 +45,19 @@ def apply_transform(matrix: Floats, points: Floats) -> Floats:
 
 def warp(image: Image.Image, to_image: Floats, side: int) -> Image.Image:
     """Sample a square whose pixel (x, y) comes from `to_image @ (x, y, 1)`."""
-    return image.transform(
-        (side, side), Image.Transform.AFFINE, to_image.ravel().tolist(), Image.Resampling.BILINEAR
+    # Pillow's convention, in which a pixel's centre is half a pixel from its corner.
+    centred = np.c_[to_image[:, :2], apply_transform(to_image, np.full(2, 0.5)) - 0.5]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return Image.fromarray(cv2.warpAffine(np.asarray(image), centred, (side, side), flags=flags))
+
+
+def _shrunk(square: Image.Image) -> Image.Image:
+    """By a whole factor first, since interpolation only smooths a step of under two pixels."""
+    whole = square.width // _MAX_CROP_SIDE
+    pixels = np.asarray(square.reduce(whole) if whole > 1 else square)
+    scale = _MAX_CROP_SIDE * whole / square.width  # exact, though `reduce` rounds its size up
+    return Image.fromarray(
+        cv2.resize(pixels, None, fx=scale, fy=scale)[:_MAX_CROP_SIDE, :_MAX_CROP_SIDE]
     )
 
 
@@ -62,8 +76,7 @@ class FaceCrop:
         left, top = (round(value - side / 2) for value in centre)
         image = photo.crop((left, top, left + side, top + side))
         if side > _MAX_CROP_SIDE:  # warping does not filter, so large faces would alias
-            shrunk = (_MAX_CROP_SIDE, _MAX_CROP_SIDE)
-            image = image.resize(shrunk, Image.Resampling.HAMMING, reducing_gap=2.0)
+            image = _shrunk(image)
         return cls(image, (landmarks - (left, top)) * (image.width / side))
 
     def align(self, points: Points | Floats, side: int) -> Image.Image:

@@ -23,7 +23,8 @@ class Detection:
     @property
     def size(self) -> float:
         """The side of a square with the box's area."""
-        return math.sqrt(np.prod(self.box[2:] - self.box[:2]))
+        left, top, right, bottom = self.box.tolist()
+        return math.sqrt((right - left) * (bottom - top))
 
     @property
     def centre(self) -> Floats:
@@ -55,11 +56,12 @@ class Detector:
 
 def _decode(heads: list[Floats], columns: int) -> tuple[Floats, Floats]:
     """Return two box corners and five landmarks, (n, 7, 2), and a score per confident cell."""
-    points, scores = [], []
+    points, scores = [np.zeros((0, 7, 2))], [np.zeros(0)]
     for level, stride in enumerate(_STRIDES):
         cls, obj, boxes, landmarks = (head[0] for head in heads[level :: len(_STRIDES)])
-        score = np.sqrt(cls.clip(0, 1) * obj.clip(0, 1))[:, 0]
-        cells = np.flatnonzero(score >= _MIN_SCORE)
+        score = np.sqrt(cls * obj)[:, 0]
+        if not len(cells := np.flatnonzero(score >= _MIN_SCORE)):
+            continue
         origin = np.stack(np.divmod(cells, columns // stride)[::-1], axis=1)[:, None]
         centre, half = boxes[cells, None, :2], np.exp(boxes[cells, None, 2:]) / 2
         offsets = [centre - half, centre + half, landmarks[cells].reshape(-1, 5, 2)]

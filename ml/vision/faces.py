@@ -15,7 +15,7 @@ Point = tuple[float, float]  # from the middle of the photo, in units of its sho
 # A point picks, of the faces that are about as large as the largest, the one closest to it.
 Subject = Literal["largest", "central"] | Point
 
-_SIDE, _ZOOM_SIDE, _TRACKING_SIDE = 320, 160, 128
+_SIDE, _ZOOM_SIDE, _TRACKING_SIDE, _GLANCE_SHORT_SIDE = 320, 160, 128, 120
 _LIKE_SIZE = 0.8
 _LEAST_TURNED_SCORE = 0.8  # three more searches must not find faces in the furniture
 _TURNS = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
@@ -40,11 +40,8 @@ def no_face() -> PhotoError:
     return PhotoError("no_face", "no face was found")
 
 
-def find_face(
-    detector: Detector, photo: Image.Image, subject: Subject = "largest", *, quick: bool = False
-) -> Face:
-    """A `quick` search gives up after one pass."""
-    found = _detect_at_every_scale(detector, photo, quick)
+def find_face(detector: Detector, photo: Image.Image, subject: Subject = "largest") -> Face:
+    found = _detect_at_every_scale(detector, photo)
     if not found:
         raise no_face()
     chosen = max(found, key=lambda face: face.size)
@@ -55,6 +52,12 @@ def find_face(
             rivals = [face for face in found if face.size >= _LIKE_SIZE * chosen.size]
         chosen = min(rivals, key=lambda face: float(np.linalg.norm(face.centre - target)))
     return _cut(detector, photo, chosen, found)
+
+
+def may_show_a_face(detector: Detector, photo: Image.Image) -> bool:
+    """One small pass. It misses faces that are far off, or that fill the photo."""
+    side = min(_GLANCE_SHORT_SIDE * max(photo.size) // min(photo.size), _SIDE)
+    return bool(detector.detect(photo, side=side))
 
 
 def find_face_near(
@@ -110,13 +113,9 @@ def _cut(detector: Detector, photo: Image.Image, chosen: Detection, found: list[
     return Face(photo, FaceCrop.cut(photo, chosen.landmarks), chosen, others)
 
 
-def _detect_at_every_scale(
-    detector: Detector, photo: Image.Image, quick: bool = False
-) -> list[Detection]:
+def _detect_at_every_scale(detector: Detector, photo: Image.Image) -> list[Detection]:
     long_side = max(photo.size)
     found = detector.detect(photo, side=_SIDE)
-    if quick and not found:
-        return []
     largest = max((face.size for face in found), default=0) / long_side
     if not _COMFORTABLE[0] <= largest <= _COMFORTABLE[1]:
         # A face that fills the photo needs a border. It must not be missed for one behind it.

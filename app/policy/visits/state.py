@@ -128,7 +128,8 @@ class Visit:
         if not (event := self.pending_event):
             return None
         seconds = round(max((self.heard_at - self.began_at).total_seconds(), 0), 1)
-        summary = {"frames": self.looks, "seconds": seconds, "end": end.value}
+        summary: dict[str, object] = {"frames": self.looks, "tracked": self.frames_tracked}
+        summary |= {"seconds": seconds, "end": end.value}
         summary |= {"challenge": self.challenge} if self.challenge else {}
         more = {"visit": summary, "quality": self.quality, "fault": self.fault}
         details = event["details"] | {name: value for name, value in more.items() if value}

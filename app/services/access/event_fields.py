@@ -16,6 +16,7 @@ def event_fields(
     shown = {"face": frames, "badge": credentials.badge, "pin": credentials.pin}
     details = {
         "samples": [round(score, 4) for score in match.samples],
+        "expected": match.expected and [round(score, 4) for score in match.expected],
         "ambiguous": match.is_ambiguous,
         "rule": match.rule and {"group": match.rule[0], "schedule": match.rule[1]},
         "without_face": verdict.without_face,

@@ -4,7 +4,6 @@ import io
 import shutil
 import threading
 from dataclasses import replace
-from datetime import UTC
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -13,7 +12,6 @@ import pytest
 from PIL import Image, ImageChops
 
 from app.db.tables.people import Photo
-from app.services.operations.overview import overview
 from ml.runtime import downloads
 from ml.vision.decode import decode
 from ml.vision.liveness import texture
@@ -66,7 +64,7 @@ def test_log_records_an_attack_and_lets_it_through(start, models_with_liveness, 
     off, log, _ = (event["liveness"] for event in site.items("events"))
     assert off is None and log < 0.1
     assert site.items("events")[1]["details"]["liveness"]["stopped_by"] == "spoof"
-    assert {door.id for door in overview(site.store, UTC).unguarded} == {"log", "off"}
+    assert {door["id"] for door in site.items("doors") if door["warnings"]} == {"log", "off"}
 
 
 def test_a_texture_door_never_grants_a_face_without_the_weights(guarded, start, sample):

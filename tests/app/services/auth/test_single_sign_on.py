@@ -91,7 +91,7 @@ def test_a_token_or_state_that_is_wrong_in_any_way_is_refused(site, provider, wa
     assert_refused(visitor, visitor.http.get(CALLBACK, params=denial), "&lt;b&gt;No")
     wait(site, minutes=16)
     assert_refused(visitor, visitor.http.get(CALLBACK, params=answer), "too old")
-    site.http.app.state.guesses_by_address._limiter.storage.reset()
+    site.http.app.state.guesses_by_address._windows.clear()
     assert arrive(site, provider).is_signed_in
 
 
