@@ -28,8 +28,6 @@ _RIGID[14:68, 10:86] = 1
 _RIGID[26:42, 16:40] = _RIGID[26:42, 56:80] = 0
 
 # Chosen on ZJU's people 1 to 5, NUAA's even people, and simulated attacks on other faces.
-_LEAST_CLOSURE = 0.06  # of the lids' opening
-_LEAST_PARTING = 2.0  # of the lips, in the chip's pixels
 _LEAST_CHANGE = 0.1  # 1 minus the correlation
 _MOST_SPILL = 0.35  # the change around the part that moves, as a share of the change in it
 _MOST_REST, _REST_SHARE = 0.08, 0.1  # the change in the rest of the face
@@ -43,6 +41,8 @@ class Gesture(StrEnum):
     MOUTH = "mouth"
 
 
+# By the landmarks: the lids' closing as a log ratio, and the lips' parting in the chip's pixels.
+_LEAST_EXTENT = {Gesture.BLINK: 0.06, Gesture.MOUTH: 2.0}
 _MOVING = {Gesture.BLINK: _EYES, Gesture.MOUTH: [_MOUTH]}
 _AROUND = {
     Gesture.BLINK: [*_BROWS, *_CHEEKS, _BRIDGE, _NOSE],
@@ -63,21 +63,24 @@ class FaceChip:
 
 def find_gesture(earlier: Sequence[FaceChip], now: FaceChip) -> Gesture | None:
     """The gesture that this chip completes. `earlier` holds those before it, the oldest first."""
-    if len(earlier := earlier[-WINDOW:]) < 2:
+    chips = [*earlier[-WINDOW:], now]
+    if len(chips) < 3:
         return None
-    gesture = Gesture.MOUTH if _has_dark_glasses(now.pixels) else Gesture.BLINK
-    # The landmarks only propose frames: they move as much on a tilted picture as in life.
-    if gesture is Gesture.BLINK:
-        extent, least = [-np.log(chip.lids + 1e-3) for chip in (*earlier, now)], _LEAST_CLOSURE
-    else:
-        extent, least = [chip.lips for chip in (*earlier, now)], _LEAST_PARTING
-    peak = max(range(1, len(earlier)), key=extent.__getitem__)
+    if _is_completed(Gesture.BLINK, chips, [-np.log(chip.lids + 1e-3) for chip in chips]):
+        return Gesture.BLINK
+    # A crease can move a printed mouth, so it counts only where no blink could be seen.
+    is_hidden = _has_dark_glasses(now.pixels)
+    is_moving = is_hidden and _is_completed(Gesture.MOUTH, chips, [chip.lips for chip in chips])
+    return Gesture.MOUTH if is_moving else None
+
+
+def _is_completed(gesture: Gesture, chips: list[FaceChip], extent: list[float]) -> bool:
+    """The landmarks only propose frames: they move as much on a tilted picture as in life."""
+    peak = max(range(1, len(chips) - 1), key=extent.__getitem__)
     start = min(range(max(peak - 3, 0), peak), key=extent.__getitem__)
-    if extent[peak] - max(extent[start], extent[-1]) < least:
-        return None
-    moved = earlier[peak].pixels
-    is_shown = all(_shows(gesture, rest.pixels, moved) for rest in (now, earlier[start]))
-    return gesture if is_shown else None
+    if extent[peak] - max(extent[start], extent[-1]) < _LEAST_EXTENT[gesture]:
+        return False
+    return all(_shows(gesture, chips[rest].pixels, chips[peak].pixels) for rest in (-1, start))
 
 
 def _has_dark_glasses(face: Floats) -> bool:
@@ -93,6 +96,7 @@ def _shows(gesture: Gesture, resting: Floats, moved: Floats) -> bool:
     rest = _unlikeness(_detail(resting)[rigid], _detail(aligned)[rigid])
     return (
         change > _LEAST_CHANGE
+        and (gesture is Gesture.BLINK or _chin_has_dropped(resting, aligned))
         and rest < min(_MOST_REST, _REST_SHARE * change)
         and all(
             spill < _MOST_SPILL * _rms(difference[part])
@@ -101,6 +105,13 @@ def _shows(gesture: Gesture, resting: Floats, moved: Floats) -> bool:
             for part in parts
         )
     )
+
+
+def _chin_has_dropped(resting: Floats, moved: Floats) -> bool:
+    """A finger over the lips hides the lower one, and does not move it."""
+    lower_lip = resting[80:94, 36:60]
+    likeness = cv2.matchTemplate(moved[80:, 34:62], lower_lip, cv2.TM_CCOEFF_NORMED).max(axis=1)
+    return bool(likeness.argmax() >= 2 and likeness.max() > 0.7)
 
 
 def _aligned(face: Floats, onto: Floats) -> Floats | None:
