@@ -10,7 +10,6 @@ import numpy as np
 
 from app.settings import read_settings
 from ml.evaluation.embedded import Embedded, embed_photos
-from ml.evaluation.protocol import Trials
 from ml.folders import list_people
 from ml.models.model_file import load_model
 from ml.models.shipped import model_path
@@ -62,7 +61,7 @@ def muct(folder: Path, *, odd: bool) -> People:
 def cached(
     recogniser: Recogniser, key: object, compute: Callable[[], list[np.ndarray]]
 ) -> list[np.ndarray]:
-    key = recogniser.model.id, recogniser.model.gate, key
+    key = recogniser.model.id, recogniser.model.gate, bool(recogniser.model.weights.ranges), key
     path = WORK / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.npz"
     if not path.exists():
         WORK.mkdir(parents=True, exist_ok=True)
@@ -81,13 +80,6 @@ def embedded(
         return list(vars(found).values())
 
     return Embedded(*cached(recogniser, (paths, damage and damage.__name__), compute))
-
-
-def separation(trials: Trials) -> float:
-    """d': the gap between genuine and impostor scores, in their pooled standard deviation."""
-    found = np.isfinite(trials.scores)
-    genuine, impostor = (trials.scores[found & mask] for mask in (trials.genuine, ~trials.genuine))
-    return (genuine.mean() - impostor.mean()) / np.sqrt((genuine.var() + impostor.var()) / 2)
 
 
 def print_table(rows: list[dict[str, object]]) -> None:

@@ -24,8 +24,13 @@ class SiteFaces:
     usable: Flags  # the others are a `retry`
 
 
-def site_faces(recogniser: Recogniser, people: People, *, worse_camera: bool) -> SiteFaces:
-    protocol = Protocol(people, enrol=3)
+def site_faces(
+    recogniser: Recogniser, people: People, *, worse_camera: bool, enrol: int = 3
+) -> SiteFaces:
+    protocol = Protocol(people, enrol)
+    if not enrol:
+        found = _embed(recogniser, protocol.paths, set(), worse_camera=worse_camera)
+        return SiteFaces(protocol, *found)
     embeddings, usable = _embed(recogniser, protocol.paths, protocol.enrolling, worse_camera=False)
     if worse_camera:
         rows = protocol.probe_rows

@@ -1,7 +1,6 @@
 """Whether a site gets the false-accept rate it sets: the service's rules on cached embeddings."""
 
 from collections import defaultdict
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -207,13 +206,9 @@ def main(muct: Path, tune: bool = False) -> None:
     for name, people, worse_camera, most in sets:
         data = site_faces(recogniser, people, worse_camera=worse_camera)
         most = min(most, len(data.protocol.enrolled))
-        cells = [(name, data, size) for size in (1, 10, 50, most) if size <= most]
-        if name == "LFW" and not tune:
-            everyone = replace(data, protocol=EveryoneEnrols(people, enrol=1))
-            cells.append(("LFW, one photo each", everyone, 1000))
-        for title, own, size in cells:
-            for table, row in zip(tables, cell(own, recogniser.model, size), strict=True):
-                table.append({"Set": title, "Gallery": size, **row})
+        for size in (size for size in (1, 10, 50, most) if size <= most):
+            for table, row in zip(tables, cell(data, recogniser.model, size), strict=True):
+                table.append({"Set": name, "Gallery": size, **row})
     print("Strangers granted, as a multiple of the set rate. † marks too few people to tell.")
     for table in tables:
         faces.print_table(table)

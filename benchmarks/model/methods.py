@@ -1,76 +1,92 @@
-"""Models on LFW's test people: clean, damaged, and with damage that training never saw."""
+"""Train SFace by each method with the same photos, stages, steps and loss, and rank the results.
 
-import json
-from pathlib import Path
+Each network is kept once it is trained, so the run can be stopped and started again.
+"""
+
+import pickle
+from functools import cache
+from typing import Annotated
 
 import numpy as np
+import torch
 import typer
 
 from benchmarks import faces
-from benchmarks.model.unseen_damage import UNSEEN
-from ml.evaluation.findings import FMR, FPIR, Damaged, Study
-from ml.evaluation.metrics import fnir, fnmr
-from ml.evaluation.protocol import Protocol
-from ml.evaluation.report import percent
-from ml.models.shipped import model_path
-from ml.recognition.recogniser import Recogniser
-from ml.vision.damage import DAMAGES, Damage
+from benchmarks.model import paired
+from ml.evaluation.metrics import auroc
+from ml.matching.scores import spread
+from ml.networks.backbones import untouched_sface
+from ml.training.data.people import Split, split_people
+from ml.training.fitting.held_out import HeldOut
+from ml.training.options import Method, Options
+from ml.training.run import Run, learn
+from ml.training.verdict import compare_models, misses
 
-Row = dict[str, object]
-
-
-def study(recogniser: Recogniser, protocol: Protocol, kinds: dict[str, Damage]) -> Study:
-    damaged: Damaged = {}
-    for kind, rows in protocol.damage_plan(kinds).items():
-        if kind in UNSEEN:  # judged at the clean set's threshold, which needs no strangers
-            rows = rows[np.isin(protocol.owners[rows], protocol.enrolled)]
-        paths = [protocol.paths[row] for row in rows]
-        damaged[kind] = rows, faces.embedded(recogniser, paths, kinds[kind])
-    clean = faces.embedded(recogniser, protocol.paths, enrolling=protocol.enrolling)
-    return Study(recogniser.model, protocol, clean, damaged, {})
+_COMMON = Options(
+    learn="stem..block6", sample="head", members=2, epochs=1, batch=16, rate=0.003,
+    distil=3, blend=0.3, damage=0.85, temperature=0.02,
+)  # fmt: skip
+_FOLDER = faces.WORK / "methods"
 
 
-def _summary(found: Study) -> Row:
-    findings, poor = found.findings(), found.calibration(found.all_damaged)
-    assert poor
-    return {
-        "FNMR": percent(fnmr(found.trials, FMR)),
-        "FNMR, one photo": percent(findings["by_enrolment_photos"][0]["fnmr"]),
-        "FNIR": percent(fnir(found.trials, FPIR)),
-        "FNMR damaged": percent(fnmr(found.trials_of(found.all_damaged), FMR)),
-        "Log loss": f"{findings['calibration']['log_loss']:.4f} / {poor['log_loss']:.3f}",
-        "ECE": f"{findings['calibration']['error']:.4f} / {poor['error']:.3f}",
-        "AUROC": ", ".join(f"{k} {v:.3f}" for k, v in findings["uncertainty"]["auroc"].items()),
-    }
+@cache
+def _training(people: int) -> Split:
+    crops = paired.crops_of(faces.lfw("peopleDevTrain"), most=2)
+    split = split_people(dict(list(crops.items())[:people]), 0.1)
+    return Split(split.training, split.validation[:16])
 
 
-def _by_kind(found: Study) -> Row:
-    return {row["name"]: f"{row['fnmr'].value:.1%}" for row in found.by_damage()}
+@cache
+def _test() -> list:
+    return paired.views_of(faces.lfw(), most=3)
 
 
-def _minutes(model: Path) -> str:
-    curves = model.with_suffix(".run") / "curves.json"
-    members = json.loads(curves.read_text()) if curves.exists() else []
-    return f"{sum(epoch['seconds'] for member in members for epoch in member) / 60:.1f}"
+def _result(method: Method | None, people: int) -> list[HeldOut]:
+    if not (kept := _FOLDER / f"{method}-{people}.pickle").exists():
+        weights, split = untouched_sface(), _training(people)
+        if method:
+            options = _COMMON.model_copy(update={"method": method})
+            run = Run(
+                weights, options, "LFW", _FOLDER / method, faces.MODEL_DIR, torch.device("cpu")
+            )
+            assert (learned := learn(run, split))
+            weights = learned
+        found = paired.embedded(paired.in_8_bits(weights, split.training), _test())
+        _FOLDER.mkdir(parents=True, exist_ok=True)
+        kept.write_bytes(pickle.dumps(found))
+    return pickle.loads(kept.read_bytes())
 
 
-def main(models: list[str], quick: bool = False, unseen: bool = True) -> None:
-    """Each model is a file or a name. --quick takes only those who enrol, and 8 photos each."""
-    people = faces.lfw()
-    if quick:
-        people = {name: own[:8] for name, own in people.items() if len(own) > 3}
-    protocol = Protocol(people, enrol=3)
-    tables: tuple[list[Row], ...] = ([], [], [])
-    for path in map(model_path, models):
-        recogniser, name = faces.recogniser(path), {"Model": path.stem}
-        found = study(recogniser, protocol, DAMAGES)
-        tables[0].append(name | _summary(found) | {"Minutes": _minutes(path)})
-        tables[1].append(name | _by_kind(found))
-        if unseen:
-            tables[2].append(name | _by_kind(study(recogniser, protocol, UNSEEN)))
-    print("The tables by kind of damage give staff refused at the clean set's threshold.")
-    for table in filter(None, tables):
-        faces.print_table(table)
+def _auroc(people: list[HeldOut]) -> str:
+    """Of the spread, for the damaged photos that miss."""
+    if people[0].damaged.shape[1] == 1:
+        return ""
+    doubts = [spread(photo) for one in people for photo in one.damaged[1:]]
+    return f"{auroc(misses(people, damaged=True), np.array(doubts)):.3f}"
+
+
+def main(
+    methods: Annotated[list[Method] | None, typer.Argument()] = None, people: int = 500
+) -> None:
+    torch.set_num_threads(faces.SETTINGS.threads)
+    untrained, baseline = _result(None, people), _result(Method.MAP, people)
+    rows: list[dict[str, object]] = []
+    for method in methods or Method:
+        found = _result(method, people)
+        gain, lead = compare_models(untrained, found), compare_models(baseline, found)
+        rows.append(
+            {
+                "Method": method,
+                "Clean": f"{gain.clean.after:.1%}",
+                "Clean, from untrained": paired.points(gain.clean),
+                "Damaged": f"{gain.damaged.after:.1%}",
+                "Damaged, from untrained": paired.points(gain.damaged),
+                "Damaged, from map": paired.points(lead.damaged),
+                "AUROC": _auroc(found),
+            }
+        )
+    print(f"Untrained: {gain.clean.before:.1%} clean, {gain.damaged.before:.1%} damaged.")
+    faces.print_table(rows)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,8 @@ def _site(model: Model, photos: list[Usable]) -> str:
     if staff:
         gallery = Gallery(*next(iter(staff.values())).shape[1:])
         gallery.put(list(staff), model.scorer.templates(list(staff.values())))
-        impostors = CalibrationCohort(staff, model.scorer, model.calibration).impostors
+        cohort = CalibrationCohort(staff, model.scorer, model.calibration)
+        impostors, gallery.crowding = cohort.impostors, cohort.crowding
         judge = partial(identify, gallery=gallery, rate=DEFAULT_RATES[Mode.FACE])
         matches = (judge(model.scorer.probes(one), impostors=impostors) for one in probes)
         granted = sum(match.outcome == MATCHED for match in matches)

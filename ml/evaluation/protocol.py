@@ -1,7 +1,7 @@
 """Who enrols, who probes, and the scores between them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -73,8 +73,8 @@ class Trials:
         return self.genuine.sum(axis=1) > 0
 
     def of_probes(self, rows: np.ndarray) -> "Trials":
-        columns = (self.scores, self.genuine, self.owners, self.uncertainty)
-        return Trials(*(column[rows] for column in columns), self.template_spreads)
+        columns = ("scores", "genuine", "owners", "uncertainty")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
 
 def run_trials(

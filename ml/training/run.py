@@ -43,11 +43,14 @@ class Run:
     device: torch.device
     resume: bool = False
 
+    @property
+    def weights(self) -> Weights:
+        return self.start.weights if isinstance(self.start, Model) else self.start
 
-def train(run: Run, people: Split) -> tuple[Model, Verdict] | None:
-    """Under torchrun, only the first process returns the model."""
-    options, prior = run.options, run.start if isinstance(run.start, Model) else None
-    start = run.start.weights if isinstance(run.start, Model) else run.start
+
+def learn(run: Run, people: Split) -> Weights | None:
+    """The trained weights. Under torchrun, only the first process gets them."""
+    options, start = run.options, run.weights
     siamese = Siamese(start, run.model_dir, run.device, bfloat16=options.bfloat16)
     trainer = Trainer(siamese, start, options, people.training, people.validation)
     members = [
@@ -57,8 +60,14 @@ def train(run: Run, people: Split) -> tuple[Model, Verdict] | None:
     if rank():
         return None
     write_curves([history for _, history in members], run.folder)
-    weights = _freeze([learner for learner, _ in members], start, options)
+    return _freeze([learner for learner, _ in members], start, options)
 
+
+def train(run: Run, people: Split) -> tuple[Model, Verdict] | None:
+    """Learn, calibrate, and compare with the start."""
+    if not (weights := learn(run, people)):
+        return None
+    options, prior = run.options, run.start if isinstance(run.start, Model) else None
     held_out = people.validation[:_MOST_HELD_OUT]
     if len(held_out) < ENOUGH_PEOPLE:
         report(
@@ -70,7 +79,7 @@ def train(run: Run, people: Split) -> tuple[Model, Verdict] | None:
     weights = with_ranges(weights, views, run.model_dir)
     embed, embed_start = (
         Embedder(one, Batcher(torch_network(one, run.model_dir, str(run.device))))
-        for one in (weights, start)
+        for one in (weights, run.weights)
     )
     after = embed_people(embed, views, "Calibrating")
     provenance = Provenance(

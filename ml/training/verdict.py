@@ -6,7 +6,7 @@ import numpy as np
 
 from ml.matching.scores import unit
 from ml.training.fitting.held_out import HeldOut
-from ml.types import Floats
+from ml.types import Flags
 
 _RATE = 1e-3  # a few hundred people can show it
 _RESAMPLES = 2000
@@ -56,24 +56,24 @@ class Verdict:
 
 def compare_models(before: list[HeldOut], after: list[HeldOut]) -> Verdict:
     """People are resampled, and each brings both models' results, so the interval is paired."""
-    probes = np.array([len(one.clean) - 1 for one in before])
-    staff, count = probes > 0, int(np.count_nonzero(probes))
+    probes = np.array([len(one.clean) - 1 for one in before if len(one.clean) > 1])
+    count, owner = len(probes), np.repeat(np.arange(len(probes)), probes)
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
 
-    def change(side: int) -> Change:
-        old, new = (_misses(people, side)[staff] for people in (before, after))
-        low, high = np.quantile(weights @ (new - old) / (weights @ probes[staff]), [0.025, 0.975])
-        return Change(old.sum() / probes.sum(), new.sum() / probes.sum(), low, high)
+    def change(damaged: bool) -> Change:
+        old, new = (misses(people, damaged=damaged) for people in (before, after))
+        each = np.bincount(owner, new) - np.bincount(owner, old)
+        low, high = np.quantile(weights @ each / (weights @ probes), [0.025, 0.975])
+        return Change(old.mean(), new.mean(), low, high)
 
-    return Verdict(count, change(0), change(1))
+    return Verdict(count, change(damaged=False), change(damaged=True))
 
 
-def _misses(people: list[HeldOut], side: int) -> Floats:
-    """How many of each person's other photos miss their first."""
+def misses(people: list[HeldOut], *, damaged: bool) -> Flags:
+    """For every photo but each person's first, whether it misses their first clean one."""
     templates = unit(np.stack([one.clean[0].mean(axis=0) for one in people]))
-    probes = unit(np.concatenate([one[side].mean(axis=1) for one in people]))
+    probes = unit(np.concatenate([one[damaged].mean(axis=1) for one in people]))
     owner = np.repeat(np.arange(len(people)), [len(one.clean) for one in people])
     cosines, same = probes @ templates.T, owner[:, None] == np.arange(len(people))
     is_missed = cosines[same] <= np.quantile(cosines[~same], 1 - _RATE, method="higher")
-    is_first = np.diff(owner, prepend=-1) > 0
-    return np.bincount(owner, is_missed & ~is_first).astype(float)
+    return is_missed[np.diff(owner, prepend=-1) == 0]

@@ -17,7 +17,7 @@ from app.services.core.errors import NotFound
 from app.services.core.uploads import Upload
 from app.services.people.enrolment import MAX_PHOTOS, Enrolment, NewEmployee, enrol
 from app.services.recognition.engine import Engine, retry_on_model_switch
-from app.services.recognition.subject_gallery import cipher_of, embedding_of
+from app.services.recognition.subject_gallery import cipher_of
 from app.services.storage.store import Store, Write
 from app.services.subjects import names
 from app.services.subjects.detection import DetectionOptions, only_face
@@ -114,20 +114,6 @@ def stored_crop(store: Store, image_id: str) -> bytes | None:
     with store.database.snapshot() as db:
         face = db.get(SubjectFace, image_id.lower())
         return _png(store, face) if face else None
-
-
-def damaged_faces(store: Store) -> list[str]:
-    """The ids of images whose crop or embedding does not open."""
-
-    def is_whole(face: SubjectFace) -> bool:
-        with suppress(*DAMAGED):
-            embedding_of(store.secret, face)
-            return _png(store, face) is not None
-        return False
-
-    with store.database.snapshot() as db:
-        faces = db.scalars(select(SubjectFace).execution_options(yield_per=100))
-        return [face.uid for face in faces if not is_whole(face)]
 
 
 def copy_to_employee(engine: Engine, caller: Caller, name: str, person: NewEmployee) -> Enrolment:

@@ -11,7 +11,7 @@ from ml.matching.crowding import Crowding
 from ml.matching.evidence import Evidence
 from ml.matching.scores import Scorer, sample_mean, score_table, spread
 from ml.training.fitting.held_out import HeldOut
-from ml.types import Flags, Floats
+from ml.types import Flags, Floats, Indices
 
 _TEMPLATE_PHOTOS = (1, 3)
 _STRANGERS_PER_MATCH = 300  # the fit is best where doors decide: at long odds against a match
@@ -24,7 +24,10 @@ class _Trials(NamedTuple):
     probe: Floats  # spreads
     template: Floats
     is_match: Flags
-    series: Floats  # the same for all probes of one person and quality against one template
+    series: Indices  # the same for all probes of one person and quality against one template
+
+    def rows(self, chosen: Flags) -> "_Trials":
+        return _Trials(**{name: column[chosen] for name, column in self._asdict().items()})
 
 
 def fit_evidence(
@@ -65,7 +68,7 @@ def _line(trials: _Trials, evidence: Evidence) -> dict[str, object]:
     is_common = ~trials.is_match & (trials.scores < np.quantile(trials.scores, 0.98))
     step = max(int(is_common.sum()) // _COMMON_STRANGERS, 1)
     kept = ~is_common | (np.arange(len(is_common)) % step == 0)
-    scores, probe, template, is_match, _ = (column[kept] for column in trials)
+    scores, probe, template, is_match, _ = trials.rows(kept)
     stranger = _STRANGERS_PER_MATCH * trials.is_match.sum() / (~trials.is_match).sum()
     weights = np.where(is_match, 1, stranger * np.where(is_common[kept], step, 1))
     doubts = np.stack([np.ones(len(scores)), evidence.doubt(probe), evidence.doubt(template)], 1)
@@ -78,7 +81,7 @@ def _line(trials: _Trials, evidence: Evidence) -> dict[str, object]:
 
 def _next_frame(trials: _Trials, evidence: Evidence) -> dict[str, object]:
     """From each of a person's probes to their next, and back. It never narrows with the doubt."""
-    scores, probe, template, _, series = (column[trials.is_match] for column in trials)
+    scores, probe, template, _, series = trials.rows(trials.is_match)
     pairs = np.flatnonzero(series[:-1] == series[1:])
     if len(pairs) < _FEWEST_PAIRS:
         return {}

@@ -11,7 +11,6 @@ from PIL import Image, ImageFilter
 from app.db.tables.subjects import Subject, SubjectFace
 from app.policy.similarity import similarity
 from app.services.operations.backups import back_up, restore
-from app.services.subjects.faces import damaged_faces
 from tests.app.operator import ADMIN_KEY, outcome, problem
 from tests.photos import FACELESS, encode, frame, photo, portrait, scene
 
@@ -268,8 +267,6 @@ def test_a_damaged_crop_affects_that_image_alone_through_a_model_switch(client, 
         write.db.get(SubjectFace, damaged).sealed_crop = b"damaged" * 10
     switched = Client(start(compreface=True, model="resnet29"), client.keys)
     assert switched.closest(frame("visitor")) == "bob"
-    assert damaged_faces(switched.site.store) == [damaged]
     reply = switched.send(f"recognition/faces/{damaged}/verify", photo("employee-1"))
     assert _error(reply)[0] == 404
     assert switched.call("DELETE", f"recognition/faces/{damaged}").is_success
-    assert damaged_faces(switched.site.store) == []

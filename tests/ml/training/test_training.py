@@ -13,9 +13,11 @@ from ml.networks import backbones
 from ml.recognition.batching import Batcher
 from ml.recognition.embedder import Embedder, load_embedder, torch_network
 from ml.training.data.people import Split, load_people, split_people
+from ml.training.fitting.held_out import HeldOut
 from ml.training.loop import Trainer
 from ml.training.options import Form, Method, Options
 from ml.training.run import Run, train
+from ml.training.verdict import compare_models
 from ml.types import InputError, ModelError
 from tests.photos import MODELS
 
@@ -169,3 +171,12 @@ def test_a_prior_keeps_its_provenance_and_what_it_does_not_relearn(run, model):
     assert (adapted.training.prior, adapted.gate) == (model.training, model.gate)
     for name, value in model.weights.mean.items():
         assert np.array_equal(adapted.weights.mean[name], value) == (name not in model.weights.rho)
+
+
+def test_the_verdict_tells_a_gain_from_a_loss_and_from_no_change():
+    rng = np.random.default_rng(0)
+    centres, noise = rng.normal(size=(80, 1, 1, 32)), rng.normal(size=(2, 80, 4, 1, 32))
+    poor, good = (list(map(HeldOut, *(centres + level * noise))) for level in (0.9, 0.6))
+    pairs = ((poor, good), (good, poor), (poor, poor))
+    words = [compare_models(*pair).conclusion.partition(":")[0] for pair in pairs]
+    assert words == ["Better", "Worse", "No clear difference"]
