@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 CLIENTS := .assets/clients
 FETCH := $(BIN)/python scripts/fetch_assets.py
 # One thread each: with the other core busy, torch's threads mostly wait for one another.
@@ -8,12 +10,12 @@ export POSTERN_MODEL_DIR ?= $(CURDIR)/.assets/models
 
 .PHONY: demo run test test-postgres test-peers lint assets clients lock
 
-demo: .venv/installed
+demo: .venv/serving
 	$(FETCH)
 	$(BIN)/postern demo
 
 # A site that exists has its weights, and must start without a download.
-run: .venv/installed
+run: .venv/serving
 	test -e "$${POSTERN_DATA_DIR:-postern-data}/postern.db" || $(FETCH)
 	$(BIN)/postern serve
 
@@ -50,7 +52,16 @@ clients:
 lock:
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' >requirements.lock
 
+# PyPI's torch for Linux brings 4 GB of CUDA libraries, so without a GPU its CPU build comes first.
+.venv/serving: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	command -v nvidia-smi >/dev/null \
+	  || $(INSTALL) --no-deps --retries 0 --timeout 15 --index-url $(TORCH_INDEX) torch torchvision \
+	  || echo "$(TORCH_INDEX) cannot be reached, so torch comes from PyPI."
+	$(INSTALL) --editable '.[oidc,postgres,scim]'
+	touch $@
+
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
-	touch $@
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/serving
