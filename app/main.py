@@ -1,6 +1,7 @@
 """The application factory."""
 
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
@@ -9,23 +10,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from app.api import (
-    access,
-    admin,
-    buildings,
-    controllers,
-    doors,
-    employees,
-    events,
-    health,
-    imports,
-    rules,
-    subjects,
-    verify,
-)
 from app.api.problems import Problem, render_problem
-from app.compreface.mounting import mount_compreface
-from app.console.mounting import mount_console
 from app.services.directory.settings_check import check_directory_settings
 from app.services.imports.running.runner import Runner
 from app.services.operations import lifecycle
@@ -37,21 +22,6 @@ from app.web.errors import handle_errors
 from app.web.queues import make_queues
 from app.web.throttle import Throttle
 
-_ROUTES = (
-    access,
-    controllers,
-    verify,
-    employees,
-    imports,
-    doors,
-    buildings,
-    rules,
-    events,
-    subjects,
-    admin,
-    health,
-)
-
 
 def create_app(settings: Settings | None = None) -> FastAPI:
     """Migrate the database, load and warm the model, and return the ASGI application."""
@@ -59,8 +29,31 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     threadpool_limits(1, "blas")
     settings = settings or read_settings()
     check_directory_settings(settings)
-    engine = Engine(Store(settings))
-    lifecycle.start(engine)
+    with ThreadPoolExecutor(1) as pool:  # routes are built while the networks compile
+        building = pool.submit(_application)
+        engine = Engine(Store(settings))
+        lifecycle.start(engine)
+    app = building.result()
+    app.state.store, app.state.engine = engine.store, engine
+    app.state.queues = make_queues(settings.queue, engine.metrics)
+    app.state.backlogs = Backlogs(app.state.queues["doors"])
+    app.state.imports = Runner()
+    app.state.throttle = Throttle(settings.rate_limit)
+    if settings.compreface:
+        from app.compreface.mounting import mount_compreface
+
+        mount_compreface(app)
+    if settings.scim:
+        from app.scim.mounting import mount_scim  # it needs an extra
+
+        mount_scim(app)
+    return app
+
+
+def _application() -> FastAPI:
+    from app.api.routes import ROUTERS
+    from app.console.mounting import mount_console
+
     app = FastAPIOffline(
         title="Postern",
         version=version("postern"),
@@ -70,21 +63,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         responses={"4XX": {"model": Problem}, "503": {"model": Problem}},
     )
-    app.state.store, app.state.engine = engine.store, engine
-    app.state.queues = make_queues(settings.queue, engine.metrics)
-    app.state.backlogs = Backlogs(app.state.queues["doors"])
-    app.state.imports = Runner()
-    app.state.throttle = Throttle(settings.rate_limit)
     handle_errors(app, render_problem)
-    for routes in _ROUTES:
-        app.include_router(routes.router)
+    for router in ROUTERS:
+        app.include_router(router)
     mount_console(app)
-    if settings.compreface:
-        mount_compreface(app)
-    if settings.scim:
-        from app.scim.mounting import mount_scim  # it needs an extra
-
-        mount_scim(app)
     return app
 
 

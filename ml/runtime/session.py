@@ -4,6 +4,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -31,6 +32,7 @@ _CONFIG = {
     "CPU_RUNTIME_CACHE_CAPACITY": "200",
 }
 _SHAPES_KEPT = 3  # changing a compiled network's input shape costs half as much as running it
+_compiling = ThreadPoolExecutor(2)
 
 
 class Session:
@@ -60,8 +62,9 @@ class _Pool:
         if shape:
             graph.reshape(list(shape))
         # Each is listed with the shape that it last ran.
-        self._idle: list[tuple[tuple[int, ...] | None, openvino.InferRequest]] = []
-        self._idle.append((None, self._compile()))
+        self._idle: list[tuple[tuple[int, ...], openvino.InferRequest]] = []
+        # A server opens several networks as it starts, and need not wait for each in turn.
+        self._first: Future[openvino.InferRequest] | None = _compiling.submit(self._compile)
 
     def run(self, inputs: Floats) -> list[Floats]:
         request = self._take(inputs.shape) or self._compile()
@@ -72,8 +75,11 @@ class _Pool:
 
     def _take(self, shape: tuple[int, ...]) -> openvino.InferRequest | None:
         with self._lock:
+            if first := self._first:
+                self._first = None
+                return first.result()
             for index in reversed(range(len(self._idle))):
-                if self._idle[index][0] in (shape, None):
+                if self._idle[index][0] == shape:
                     return self._idle.pop(index)[1]
             return self._idle.pop(0)[1] if len(self._idle) >= _SHAPES_KEPT else None
 
