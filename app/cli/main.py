@@ -38,7 +38,7 @@ def build_cli() -> typer.Typer:
     for command in (
         *(serve.serve, demo.demo, client.enroll, client.knock, client.calibration),
         *(verify.verify, train.train, evaluate.evaluate),
-        *(operations.backup, operations.restore, operations.doctor),
+        *(operations.backup, operations.restore, operations.reinstate, operations.doctor),
     ):
         cli.command()(command)
     cli.command("import")(imports.import_people)

@@ -20,8 +20,9 @@ from app.services.operations.alarms import current_alarms
 from app.services.operations.liveness_weights import install_liveness
 from app.services.operations.model_switch import follow_settings
 from app.services.operations.repairs import Repairs
-from app.services.operations.retention import apply_retention, forget_expired, forget_visitors
+from app.services.operations.retention import apply_retention, forget_expired
 from app.services.people.invitations.sending import Sender
+from app.services.people.visitors import erase_ended
 from app.services.recognition.engine import Engine
 
 _log = logging.getLogger("postern")
@@ -45,7 +46,7 @@ def background_jobs(engine: Engine) -> Iterator[None]:
     every: dict[str, tuple[float, Callable[[], object]]] = {
         "notifications": (0.2, outbox.poll),
         "invitations": (1, Sender(engine.store, stop).run),
-        "visitors": (10, partial(forget_visitors, engine)),
+        "visitors": (10, partial(erase_ended, engine)),
         "gallery": (5, Repairs(engine).run),  # also keeps an idle process up to date
         "expiry": (30, partial(forget_expired, engine.store)),
         "single sign-on": (30, partial(recheck_accounts, engine.store)),
