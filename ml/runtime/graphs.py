@@ -20,7 +20,7 @@ _VERSION = 5  # raise it when an exported network's code changes, to retire cach
 def cached_session(name: str, make: Callable[[], bytes]) -> Session:
     """A graph that is missing or damaged is made again."""
     cached = cache_dir() / f"{name}-v{_VERSION}.onnx"
-    with suppress(RuntimeError):
+    with suppress(FileNotFoundError, RuntimeError):
         return Session(cached)
     write_atomically(cached, make())
     return Session(cached)

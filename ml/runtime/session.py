@@ -42,7 +42,7 @@ class Session:
     """
 
     def __init__(self, source: bytes | Path, shape: tuple[int, ...] | None = None) -> None:
-        key = source if isinstance(source, Path) else sha256(source).digest(), shape
+        key = _identity(source), shape
         self._pool = _pools.get(key) or _pools.setdefault(key, _Pool(_read(source), shape))
 
     def __call__(self, inputs: Floats) -> list[Floats]:
@@ -94,6 +94,10 @@ _pools: WeakValueDictionary[object, _Pool] = WeakValueDictionary()
 @cache
 def _core() -> openvino.Core:
     return openvino.Core()
+
+
+def _identity(source: bytes | Path) -> object:
+    return (source, source.stat().st_size) if isinstance(source, Path) else sha256(source).digest()
 
 
 def _read(source: bytes | Path) -> openvino.Model:

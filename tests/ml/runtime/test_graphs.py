@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from tests.photos import MODELS
 
 def test_a_truncated_graph_in_the_cache_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setattr(graphs, "cache_dir", lambda: tmp_path)
-    monkeypatch.setattr("ml.runtime.session._pools", WeakValueDictionary())
     whole = read_weights(YUNET, MODELS)
     outputs = graphs.cached_session("any", lambda: whole).outputs
     (cached,) = tmp_path.iterdir()
