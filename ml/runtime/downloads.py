@@ -16,6 +16,7 @@ class Download:
     sha256: str
     url: str
     bz2_sha256: str | None = None  # set where the makers publish the file compressed
+    mirror: str | None = None  # another of the makers' addresses
 
     @property
     def published(self) -> str:
@@ -34,6 +35,8 @@ SFACE = Download(
     sha256="fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     url="https://huggingface.co/opencv/face_recognition_sface/resolve/main/"
     "face_recognition_sface_2021dec_int8bq.onnx",
+    mirror="https://github.com/opencv/opencv_zoo/raw/1091fb94a6cb8c3647a23d5cf938abe25eb2dfeb/"
+    "models/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
 )
 BACKBONES = {"sface": SFACE, "resnet29": RESNET29}
 YUNET = Download(
@@ -88,11 +91,13 @@ def read_weights(download: Download, model_dir: Path | None) -> bytes:
 
 
 def _fetch(download: Download) -> Path:
-    try:
-        checksum, name = download.bz2_sha256 or download.sha256, download.published
-        return Path(pooch.retrieve(download.url, checksum, fname=name, path=cache_dir()))
-    except (OSError, ValueError) as error:
-        raise ModelError(
-            f"Cannot download {download.name} from {download.url} ({type(error).__name__}). "
-            "Put the file in a folder, and name that folder in POSTERN_MODEL_DIR."
-        ) from error
+    checksum, name, faults = download.bz2_sha256 or download.sha256, download.published, []
+    for url in filter(None, (download.url, download.mirror)):
+        try:
+            return Path(pooch.retrieve(url, checksum, fname=name, path=cache_dir()))
+        except (OSError, ValueError) as error:
+            faults.append(f"{url} ({type(error).__name__})")
+    raise ModelError(
+        f"Cannot download {download.name} from {' or '.join(faults)}. "
+        "Put the file in a folder, and name that folder in POSTERN_MODEL_DIR."
+    )

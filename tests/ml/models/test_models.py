@@ -102,6 +102,8 @@ def test_weights_come_from_the_folder_checked_or_the_failure_says_what_to_do(tmp
     file = downloads.Download("w.dat", sums[0], "https://makers.example/w.dat.bz2", sums[1])
     with pytest.raises(ModelError, match="w.dat from https://makers.example.*POSTERN_MODEL_DIR"):
         downloads.read_weights(file, tmp_path)
+    with pytest.raises(ModelError, match="makers.example.* or https://mirror.example"):
+        downloads.read_weights(replace(file, mirror="https://mirror.example/w"), tmp_path)
     (tmp_path / "w.dat.bz2").write_bytes(packed)
     assert downloads.read_weights(file, tmp_path) == b"weights"
     (tmp_path / "w.dat").write_bytes(b"other")
