@@ -11,4 +11,5 @@ train() {
 }
 
 train sface --max-photos 20 --epochs 3
-train sface2 --max-photos 3 --epochs 2 --prior "$out/sface.safetensors"
+train draft --max-photos 3 --epochs 2 --prior "$out/sface.safetensors"
+train sface2 --max-photos 20 --epochs 0 --prior "$out/draft.safetensors" # calibrates on more photos
