@@ -31,7 +31,7 @@ class Site(Operator):
     """A server that can be killed, and started again at the same address."""
 
     def __init__(self, folder):
-        self._folder, self._port = folder, free_port()
+        self.folder, self._port = folder, free_port()
         self.url = f"http://127.0.0.1:{self._port}"
         own = {"DATA_DIR": folder, "ADMIN_KEY": ADMIN_KEY, "MODEL_DIR": MODELS, "DEVICE": "cpu"}
         self._env = os.environ | {f"POSTERN_{name}": str(value) for name, value in own.items()}
@@ -39,12 +39,12 @@ class Site(Operator):
 
     def start(self):
         command = [sys.executable, "-m", "app.cli", "serve", "--port", str(self._port)]
-        with (self._folder / "server.log").open("ab") as log:
+        with (self.folder / "server.log").open("ab") as log:
             self.process = subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
         eventually(self._is_ready, 300)
 
     def _is_ready(self):
-        assert self.process.poll() is None, (self._folder / "server.log").read_text()
+        assert self.process.poll() is None, (self.folder / "server.log").read_text()
         with suppress(httpx.TransportError):
             return self.http.get("/readyz").is_success
 

@@ -1,11 +1,19 @@
 """A real controller and a real server, with mock pins."""
 
+import signal
+import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from app.cli.local_server import free_port
+from app.services.doors import camera_check
+from app.services.storage.store import Store
+from app.settings import Settings
+from postern_door.assembly import assemble
+from postern_door.options import Options
 from postern_door.wiring.cards import CardFormat
 from scripts import rtsp
 from tests.app.operator import eventually
@@ -92,6 +100,29 @@ def test_a_forced_door_is_an_event_and_an_unlocked_one_is_only_held(site, door, 
     contact.drive_high()
     site.wait_for(door, "door_held_open", 2)
     assert site.log(door).count("door_forced") == 1
+
+
+def test_a_signal_while_it_waits_for_a_badge_does_not_hang_it(site, door, tmp_path):
+    options = Options(door, site.keys[door], site.url, camera=str(tmp_path), state_dir=tmp_path)
+    usual = signal.signal(signal.SIGUSR1, lambda *_: time.sleep(0.05))  # past the wait's deadline
+    with assemble(options) as controller:
+        (rescue := threading.Timer(30, controller.present, ["*0"])).start()
+        for _ in range(3):
+            main = threading.main_thread().ident
+            (sender := threading.Timer(0.005, signal.pthread_kill, [main, signal.SIGUSR1])).start()
+            controller.step()
+            sender.join()
+            assert rescue.is_alive()
+        rescue.cancel()
+    signal.signal(signal.SIGUSR1, usual)
+
+
+def test_an_installer_gets_verdicts_on_the_controllers_own_frames(site, door, run, camera):
+    camera.show("employee-3", 90)
+    run()
+    with closing(Store(Settings(data_dir=site.folder, database_url=None))) as store:
+        sample = eventually(lambda: camera_check.watch(store, door))
+    assert "too_small" in sample.problems and sample.frame_rate > 0
 
 
 @pytest.mark.peers

@@ -16,7 +16,6 @@ from app.db.tables.audit import Event
 from app.db.tables.base import new_uid
 from app.db.tables.people import Employee
 from app.policy.roles import HOST, Caller
-from app.services.storage.removals import LOGGED_CHANGES
 from app.services.storage.store import Write
 
 PURGED = "audit_purged"
@@ -49,8 +48,6 @@ def record_change(
     """
     event = Event(kind="change", reason=what, actor=caller.id, door_id=door_id, details=details)
     event.employee_uid, event.building = employee.uid if employee else None, building
-    if what in LOGGED_CHANGES:
-        write.removals.append(event)
     return append(write, event)
 
 

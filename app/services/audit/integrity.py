@@ -10,7 +10,7 @@ from sqlalchemy import select
 from app.db.tables.audit import Event
 from app.db.tables.site import SiteState
 from app.services.audit.chain import PURGED, link_after, mac_of
-from app.services.storage.removals import append_line
+from app.services.storage.logs import append_line
 from app.services.storage.store import Store
 
 _PAGE = 2000

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AnyUrl, BaseModel, Field, UrlConstraints
+from pydantic import AfterValidator, AnyUrl, BaseModel, Field, UrlConstraints, ValidationError
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.db.crypto import DAMAGED
 from app.db.tables.base import new_uid
 from app.db.tables.doors import Door
 from app.db.tables.notifications import Receiver
@@ -127,7 +128,9 @@ def send_test(store: Store, caller: Caller, receiver_id: str) -> Delivery:
             return Delivery(delivered=False, error=receiver.last_error)
         number = record_change(write, caller, TESTED, receiver=receiver_id).number
         # Do not wait for a retry, or for a mailbox's next turn.
-        if (failures := receiver.failures) or url_of(store, receiver).startswith("mailto:"):
+        if (failures := receiver.failures) or _info(store, write.db, receiver).address.startswith(
+            "mailto:"
+        ):
             receiver.scheduled_at = receiver.next_attempt_at = write.now
     deadline = time.monotonic() + _TEST_PATIENCE
     while time.monotonic() < deadline:
@@ -156,18 +159,27 @@ def _why_unmatched(db: Session, wants: Wants) -> Invalid | None:
     return None
 
 
+def _address(secret_url: str) -> str:
+    if not (url := AnyUrl(secret_url)).host:
+        return secret_url  # a mailbox
+    return f"{url.scheme}://{url.host}" + (f":{url.port}" if url.port else "")
+
+
 def _info(store: Store, db: Session, receiver: Receiver) -> ReceiverInfo:
-    wants, state = Wants(**receiver.wants), db.get_one(SiteState, 1)
+    state, error = db.get_one(SiteState, 1), receiver.last_error
+    try:
+        wants, address = Wants.model_validate(receiver.wants), _address(url_of(store, receiver))
+        store.secret.open(receiver.sealed_secret, "secret", receiver.uid)
+    except (*DAMAGED, ValidationError):
+        wants, address, error = Wants(), "(damaged)", "It is damaged. Delete it, and add it again."
     fault = _why_unmatched(db, wants)
-    url = AnyUrl(url_of(store, receiver))
-    host = f"{url.scheme}://{url.host}" + (f":{url.port}" if url.port else "")
     is_retrying = receiver.failures and not receiver.disabled
     return ReceiverInfo(
         id=receiver.uid,
-        address=host if url.host else str(url),
+        address=address,
         wants=wants,
         behind=state.head_number - receiver.delivered_through,
-        last_error=receiver.last_error,
+        last_error=error,
         next_attempt_at=receiver.next_attempt_at if is_retrying else None,
         disabled=receiver.disabled,
         warning=f"No event can match: {fault.problem}" if fault else None,

@@ -15,7 +15,7 @@ from app.policy.outcomes import REMOTE_UNLOCK, Decision
 from app.services.doors.doors import all_doors
 from app.services.notifications.receivers import list_receivers
 from app.services.operations.alarms import current_alarms
-from app.services.storage.removals import BACKUP_MADE
+from app.services.operations.restoring.present import BACKUP_MADE
 from app.services.storage.store import Store
 
 

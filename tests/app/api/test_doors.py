@@ -22,12 +22,12 @@ def test_a_setting_that_is_wrong_or_has_no_feature_is_refused(empty):
         {"rules": [{"group": "nobody"}]},
         {"liveness": "texture_only"},
         {"liveness": "log"},
-        {"learn_templates": True},
+        {"learn_templates": True, "liveness": "off"},
         {"livenes": "off"},
     ]
     for setting in wrong:
         reply = empty.http.post("/v1/doors", json={"id": "a", "name": "A", **setting})
-        assert (reply.status_code, reply.json()["field"]) == (422, *setting)
+        assert (reply.status_code, reply.json()["field"]) == (422, next(iter(setting)))
     assert empty.items("doors") == []
 
 

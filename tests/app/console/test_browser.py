@@ -8,12 +8,21 @@ from playwright.sync_api import expect
 
 from tests.app.console.visitor import PASSWORD
 from tests.app.operator import bearer
+from tests.blinks import blink
 from tests.photos import FACELESS, frame, photo
 
 NAMES = ["<img src=x onerror=alert(1)>", "=1+1", "민수"]
 LISTS = ["", "people", "groups", "doors", "schedules", "events", "account"]
 LISTS += [f"settings/{name}" for name in ("accounts", "keys", "receivers", "retention")]
 ADMINS_ONLY = ["enrol", "import", "new-door", "new-schedule"]
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    """The employee blinks, as a new door requires. Each frame lasts a fifth of a second."""
+    file = tmp_path_factory.mktemp("film") / "camera.mjpeg"
+    file.write_bytes(b"".join(one * 6 for number in range(8) for one in blink(number=number)))
+    return file
 
 
 def _file(name, data):

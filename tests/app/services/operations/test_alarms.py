@@ -6,6 +6,7 @@ from sqlalchemy import event, update
 
 from app.cli.local_server import free_port
 from app.db.tables.auth import Kiosk
+from app.db.tables.notifications import Receiver
 from app.policy.roles import HOST
 from app.services.doors import kiosks
 from app.services.notifications import outbox
@@ -66,3 +67,13 @@ def test_it_is_not_ready_once_the_database_cannot_grow(empty, sqlite_only):
     # SQLite then answers "database or disk is full" to any write that needs a new page.
     event.listen(engine, "checkout", lambda raw, *_: raw.execute("PRAGMA max_page_count = 1"))
     assert problem(empty.http.get("/readyz")) == (503, "database_unwritable")
+
+
+def test_a_damaged_receiver_is_an_alarm_and_can_be_deleted(empty):
+    empty.ok("POST", "receivers", url=f"http://127.0.0.1:{free_port()}/")
+    with empty.store.writing() as write:
+        write.db.execute(update(Receiver).values(sealed_url=b"x" * 40))
+    [receiver], [alarm] = empty.items("receivers"), empty.items("alarms")
+    assert receiver["address"] == "(damaged)" and "Delete it" in alarm["text"]
+    empty.ok("DELETE", f"receivers/{receiver['id']}")
+    assert empty.items("alarms") == []
