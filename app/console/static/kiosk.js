@@ -126,7 +126,7 @@ async function keepCamera() {
     if (!isRunning(video)) await startCamera(video); // again, if it was unplugged
     if (round % 4 === 0 || reported !== isRunning(video)) {
       reported = isRunning(video);
-      await post("/kiosk/heartbeat", [["has_camera", reported]], 5).catch(() => {});
+      await post("/kiosk/heartbeat", [["has_camera", reported]], 5).catch((error) => error.cause === 401 && location.reload());
     }
     await pause(5);
   }
