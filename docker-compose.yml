@@ -9,12 +9,47 @@ x-replica: &replica
   security_opt: ["no-new-privileges:true"]
   depends_on:
     database: { condition: service_healthy }
+  env_file: # every setting in it reaches the server
+    - { path: .env, required: false }
   environment:
+    POSTERN_DATA_DIR: /data
+    POSTERN_MODEL_DIR: /models
+    POSTERN_ENCRYPTION_KEY_FILE: /keys/encryption.key
     POSTERN_DATABASE_URL: postgresql+psycopg://postern@database/postern
     POSTERN_DATABASE_PASSWORD_FILE: /secrets/database-password
-    POSTERN_ADMIN_KEY: ${POSTERN_ADMIN_KEY:-}
-    POSTERN_COMPREFACE: ${POSTERN_COMPREFACE:-}
     FORWARDED_ALLOW_IPS: "*" # only the proxy can reach a replica
+    # These may also come from the shell. A test keeps the list complete.
+    POSTERN_DOWNLOAD_LIVENESS:
+    POSTERN_MODEL:
+    POSTERN_DEVICE:
+    POSTERN_THREADS:
+    POSTERN_ADMIN_KEY:
+    POSTERN_CHECKPOINT_FILE:
+    POSTERN_RATE_LIMIT:
+    POSTERN_QUEUE:
+    POSTERN_PUBLIC_URL:
+    POSTERN_SMTP_FROM:
+    POSTERN_SMTP_HOST:
+    POSTERN_SMTP_PORT:
+    POSTERN_SMTP_SECURITY:
+    POSTERN_SMTP_USERNAME:
+    POSTERN_SMTP_PASSWORD:
+    POSTERN_SMTP_CLIENT_ID:
+    POSTERN_SMTP_TOKEN_URL:
+    POSTERN_SMTP_SCOPE:
+    POSTERN_COMPREFACE:
+    POSTERN_COMPREFACE_WIPE:
+    POSTERN_SCIM:
+    POSTERN_SCIM_INVITE:
+    POSTERN_OIDC_ISSUER:
+    POSTERN_OIDC_CLIENT_ID:
+    POSTERN_OIDC_CLIENT_SECRET:
+    POSTERN_OIDC_SCOPES:
+    POSTERN_OIDC_GROUPS_CLAIM:
+    POSTERN_OIDC_ADMINS:
+    POSTERN_OIDC_ENROLLERS:
+    POSTERN_OIDC_AUDITORS:
+    POSTERN_PASSWORD_SIGN_IN:
   volumes:
     - data:/data
     - keys:/keys # back it up apart from the database

@@ -86,6 +86,6 @@ def test_compose_reads_the_files(device):
     assert [name for name, one in services.items() if "ports" in one] == ["proxy"]
     for address in services["proxy"]["environment"]["POSTERN_REPLICAS"].split():
         replica = services[address.partition(":")[0]]
-        assert replica["environment"].get("POSTERN_DEVICE", "cpu") == device
+        assert (replica["environment"]["POSTERN_DEVICE"] or "cpu") == device
         assert replica["build"].get("args", {}).get("DEVICE", "cpu") == device
         assert replica["build"]["context"] == str(ROOT)

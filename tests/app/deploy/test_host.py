@@ -1,9 +1,13 @@
 """What the docs and the image ask of the machines around Postern."""
 
+import json
+import os
 import re
+import shutil
 import subprocess
 from datetime import timedelta
 
+import pytest
 from cryptography import x509
 from sqlalchemy import make_url
 
@@ -38,3 +42,31 @@ def test_the_certificate_recipe_meets_apples_rules(tmp_path):
 def test_the_docs_name_the_cuda_that_the_locked_torch_needs():
     major = re.search(r"^cuda-toolkit==(\d+)", (ROOT / "requirements.lock").read_text(), re.M)[1]
     assert f"a driver for CUDA {major}" in (ROOT / "docs/settings.md").read_text()
+
+
+def test_compose_passes_every_setting_from_the_shell_or_a_file(tmp_path):
+    if not shutil.which("docker-compose"):
+        pytest.skip("needs docker-compose")
+
+    plain = {name: value for name, value in os.environ.items() if "POSTERN" not in name}
+
+    def replica(**shell):
+        command = ["docker-compose", "config", "--format", "json"]
+        found = subprocess.check_output(command, cwd=tmp_path, env=plain | shell)
+        return json.loads(found)["services"]["postern-2"]["environment"]
+
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    given = {f"POSTERN_{name.upper()}": f"/{name}" for name in Settings.model_fields}
+    from_shell = replica(**given)
+    fixed = {name for name in given if from_shell.get(name) != given[name]}
+    assert {from_shell[name].split("/")[1] for name in fixed} == {
+        "data",
+        "models",
+        "keys",
+        "secrets",
+        "",
+    }
+    given["POSTERN_NOT_YET_INVENTED"] = "1"
+    (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in given.items()))
+    from_file = replica()
+    assert {name for name in given if from_file.get(name) != given[name]} == fixed
