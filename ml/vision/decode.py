@@ -71,7 +71,10 @@ def shrunk_by(decoded: Image.Image) -> float:
 def _megapixel_limit(image: Image.Image, data: bytes) -> int:
     # A JPEG in several scans must be held whole until its last one.
     is_jpeg = image.format in ("JPEG", "MPO")
-    if is_jpeg and not (image.info.get("progressive") or _SCAN_OF_ONE_COLOUR in data):
+    is_in_scans = image.info.get("progressive") or (
+        image.mode != "L" and _SCAN_OF_ONE_COLOUR in data
+    )
+    if is_jpeg and not is_in_scans:
         return _PLAIN_JPEG_LIMIT
     return _LIMITS.get(image.format or "", _USUAL_LIMIT)
 

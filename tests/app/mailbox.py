@@ -1,9 +1,11 @@
 """A real SMTP server on loopback, which keeps what it is sent."""
 
+import asyncio
 import re
 from email import message_from_bytes, policy
 
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 from app.cli.local_server import free_port
 from tests.app.operator import eventually
@@ -19,7 +21,7 @@ class Mailbox:
             "smtp_from": "Doors <doors@example.com>",
             "public_url": "https://doors.example.com",
         }
-        self._server = None
+        self._server, self.delay, self.greetings = None, 0, set()
 
     def start(self, **options):
         self._server = Controller(self, "127.0.0.1", self.port, ready_timeout=30, **options)
@@ -37,7 +39,13 @@ class Mailbox:
     async def handle_DATA(self, server, session, envelope):
         message = message_from_bytes(envelope.content, policy=policy.default)
         self.messages += [(to, message) for to in envelope.rcpt_tos]
+        self.greetings.add(session.host_name)
+        await asyncio.sleep(self.delay)
         return "250 OK"
+
+    async def auth_XOAUTH2(self, server, _):
+        sent = await server.challenge_auth("")
+        return AuthResult(success=sent == b"user=doors\1auth=Bearer a-token\1\1", handled=False)
 
     def of(self, address, count=1):
         def found():

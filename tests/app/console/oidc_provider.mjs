@@ -15,7 +15,6 @@ const provider = new Provider(`http://localhost:${port}`, {
   ],
   pkce: { required: () => true },
   claims: { openid: ["sub"], profile: ["preferred_username", "groups"], email: ["email"] },
-  issueRefreshToken: () => true,
   rotateRefreshToken: true,
   findAccount: (_, sub) => ({
     accountId: sub,

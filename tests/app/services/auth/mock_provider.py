@@ -25,6 +25,8 @@ class MockProvider(HTTPServer):
         self.sign = lambda claims: jwt.encode({"alg": "ES256", "kid": "one"}, claims, self.key)
         self.key, self.claims, self.user_info = self.published, {}, {}
         self.nonces, self.refresh_tokens, self.is_down = {}, set(), False
+        self.metadata, self.access_token, self.broken_paths = {}, "access", set()
+        self.wants_secret_in_form = False
 
     def approve(self, url):
         """The query with which a browser comes back."""
@@ -42,10 +44,16 @@ class MockProvider(HTTPServer):
         ends = {"authorization_endpoint": "auth", "token_endpoint": "token", "jwks_uri": "keys"}
         ends["userinfo_endpoint"] = "user"
         found = {name: f"{self.url}/{end}" for name, end in ends.items()}
-        return found | {"issuer": self.url, "id_token_signing_alg_values_supported": ["ES256"]}
+        return (
+            found
+            | self.metadata
+            | {"issuer": self.url, "id_token_signing_alg_values_supported": ["ES256"]}
+        )
 
     def _tokens(self, form):
         """Each code and each refresh token works once."""
+        if self.wants_secret_in_form and "client_secret" not in form:
+            return {"error": "invalid_client"}
         nonce, now = self.nonces.pop(form.get("code"), None), int(time.time())
         if not nonce and form.get("refresh_token") not in self.refresh_tokens:
             return {"error": "invalid_grant"}
@@ -54,15 +62,16 @@ class MockProvider(HTTPServer):
         claims = {"iss": self.url, "aud": CLIENT, "iat": now, "exp": now + 60, "nonce": nonce}
         claims |= {"sub": "1", "preferred_username": "Ann@example.com", "groups": ["it"]}
         signed = self.sign({k: v for k, v in (claims | self.claims).items() if v is not None})
-        tokens = {"access_token": "access", "refresh_token": refresh, "id_token": signed}
+        tokens = {"access_token": self.access_token, "refresh_token": refresh, "id_token": signed}
         return tokens | {"token_type": "Bearer"}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()))
-        answer = {} if self.server.is_down else self.server.answer(self.path, form)
-        self.send_response(503 if self.server.is_down else 400 if "error" in answer else 200)
+        is_down = self.server.is_down or self.path in self.server.broken_paths
+        answer = {} if is_down else self.server.answer(self.path, form)
+        self.send_response(503 if is_down else 400 if "error" in answer else 200)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 

@@ -2,6 +2,7 @@ import base64
 import json
 import re
 import time
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -9,6 +10,7 @@ from app.db.tables.auth import Account
 from app.policy.roles import HOST
 from app.services.auth import accounts
 from app.services.auth.single_sign_on import recheck_accounts
+from ml.types import InputError
 from tests.app.console.visitor import PASSWORD, Visitor
 from tests.app.operator import bearer
 from tests.app.scim.directory import Directory
@@ -190,3 +192,57 @@ def test_deactivation_through_scim_deletes_their_account_at_once(start_with, pro
     for name in ("ANN@example.com", "bo"):
         scim.set_active(scim.add_user(name), False)
     assert not ann.is_signed_in and local.is_signed_in and roles(site) == {"bo": "admin"}
+
+
+def test_a_leaver_cannot_sign_in_again_until_the_directory_takes_them_back(start_with, provider):
+    scim = Directory(site := start_with(scim=True))
+    claims = {"preferred_username": "ann", "email": "ANN@example.com"}
+    id = scim.add_user("ann@example.com", active=False)
+    assert "deactivated" in arrive(site, provider, **claims).reply.text
+    scim.set_active(id, True)
+    assert arrive(site, provider, **claims).is_signed_in
+    scim.ok("DELETE", f"Users/{id}")
+    assert not arrive(site, provider, **claims).is_signed_in and roles(site) == {}
+
+
+def test_groups_are_read_as_providers_send_them(start_with, provider):
+    ldap = "cn=door-admins,ou=groups,dc=example,dc=com"
+    site = start_with(oidc_groups_claim="realm_access.roles", oidc_admins=f"it, {ldap}, cn=b,dc=c")
+    for sub, sent in enumerate(
+        (["it"], {"it": {"1": "example.com"}}, [ldap.upper()], "cn=b, dc=c")
+    ):
+        assert arrive(site, provider, sub=str(sub), realm_access={"roles": sent}).is_signed_in
+    assert not arrive(site, provider, sub="9", realm_access={"roles": ["dc=com"]}).is_signed_in
+    # Keycloak's own mapper puts roles in the access token alone.
+    for sub, is_theirs in (("another", False), ("9", True)):
+        access = {"iss": provider.url, "sub": sub, "realm_access": {"roles": ["it"]}}
+        provider.access_token = provider.sign(access)
+        assert arrive(site, provider, sub="9").is_signed_in == is_theirs
+
+
+def test_each_provider_is_asked_in_the_way_that_it_takes(start_with, provider):
+    def asked(**metadata):
+        provider.metadata = metadata
+        url = Visitor(site).post("/console/sign-in/sso", time_zone="").headers["HX-Redirect"]
+        query = dict(parse_qsl(urlsplit(url).query))
+        assert query["redirect_uri"] == f"https://doors.example.com{CALLBACK}"
+        return "offline_access" in query["scope"], query.get("prompt"), query.get("access_type")
+
+    site = start_with(public_url="https://doors.example.com")
+    assert asked() == (True, "consent", None)
+    assert asked(scopes_supported=["openid", "email", "profile"]) == (False, "consent", "offline")
+    assert asked(cloud_instance_name="microsoftonline.com") == (True, None, None)
+    provider.wants_secret_in_form = True
+    assert arrive(start_with(), provider).is_signed_in
+    with pytest.raises(InputError, match="POSTERN_OIDC_ISSUER must name your own tenant"):
+        start_with(oidc_issuer=f"{provider.url}/organizations/v2.0")
+
+
+def test_a_failure_after_a_refresh_does_not_lose_the_new_token(site, provider, wait):
+    arrive(site, provider)
+    provider.claims = {"groups": ["audit"]}
+    for broken, role in (({"/keys"}, "admin"), (set(), "auditor")):
+        provider.broken_paths = broken
+        wait(site, minutes=5)
+        recheck_accounts(site.store)
+        assert roles(site) == {"ann@example.com": role}

@@ -1,19 +1,23 @@
 import ssl
 import subprocess
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 from aiosmtpd.smtp import AuthResult
 from pydantic import ValidationError
 
 from app.notify import mail
+from app.notify.messages import Undelivered
 from app.policy.roles import HOST
 from app.services.core.fields import email_address
 from app.services.people.changes import add_person
+from app.services.people.invitations import sending
 from app.services.people.invitations.links import add_invitation
 from app.settings import Settings
 from tests.app.console.visitor import Visitor
 from tests.app.operator import eventually, problem
+from tests.app.services.auth.mock_provider import mock_provider
 from tests.app.services.imports.sending import results, run
 
 ROSTER = (
@@ -111,3 +115,61 @@ def test_addresses_and_mail_settings_are_checked():
     for wrong in ({"smtp_host": "127.0.0.1"}, {"public_url": "doors.example.com"}):
         with pytest.raises(ValidationError):
             Settings(**wrong)
+
+
+def _invite(site, *names):
+    for name in names:
+        site.add_person(name, email=f"{name}@example.com")
+    return site.ok("POST", "invitations")["queued"]
+
+
+@pytest.mark.peers
+def test_a_slow_server_gets_each_message_once_from_two_replicas(start, mailbox, monkeypatch):
+    monkeypatch.setattr(sending, "_LEASE", timedelta(seconds=6))
+    mailbox.delay = 12
+    mailbox.start()
+    site, _ = start(**mailbox.settings), start(**mailbox.settings)
+    _invite(site, "a", "b")
+    eventually(lambda: site.ok("GET", "invitations")["sent"] == 2, 90)
+    assert sorted(to for to, _ in mailbox.messages) == ["a@example.com", "b@example.com"]
+
+
+def test_a_quota_only_delays_and_inviting_again_retries_a_failure(start, mailbox):
+    mailbox.start()
+    own = {"smtp_from": "Müller, Inc. <doors@example.com>", "public_url": "https://192.0.2.7"}
+    site = start(**mailbox.settings | own)
+    mailbox.refusals = {"a@example.com": "550 5.1.1 No such user"}
+    _invite(site, "a")
+    eventually(lambda: site.ok("GET", "invitations")["failed"])
+    mailbox.refusals = {"a@example.com": "554 5.2.0 SubmissionQuotaExceededException"}
+    assert _invite(site) == 1
+    assert eventually(lambda: site.items("invitations/undelivered"))[0]["will_retry"]
+    mailbox.refusals.clear()
+    (sender,) = mailbox.of("a@example.com")[0]["From"].addresses
+    assert (sender.display_name, sender.addr_spec) == ("Müller, Inc.", "doors@example.com")
+    assert mailbox.greetings == {"[192.0.2.7]"}
+
+
+@pytest.mark.parametrize("unoffered", [[], ["PLAIN"]])
+def test_it_logs_in_with_any_password_or_with_oauth(mailbox, unoffered):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=given.password == "grüße".encode(), handled=False)
+
+    def send(**more):
+        with mail.connected(Settings(**mailbox.settings, smtp_username="doors", **more)) as server:
+            server.send("a@example.com", "Subject", "Body")
+
+    mailbox.start(auth_require_tls=False, authenticator=check, auth_exclude_mechanism=unoffered)
+    send(smtp_password="grüße")
+    with pytest.raises(Undelivered, match="535") as refused:
+        send(smtp_password="grüßé")
+    assert str(refused.value).isascii()
+    with mock_provider() as provider:
+        good = {"grant_type": "client_credentials", "client_id": "app", "client_secret": "right"}
+        token, error = {"access_token": "a-token"}, {"error": "invalid_client"}
+        provider.answer = lambda _, form: token if form.items() >= good.items() else error
+        oauth = {"smtp_token_url": f"{provider.url}/token", "smtp_client_id": "app"}
+        send(smtp_password="right", **oauth)
+        with pytest.raises(Undelivered, match="POSTERN_SMTP_TOKEN_URL.*invalid_client"):
+            send(smtp_password="wrong", **oauth)
+    assert len(mailbox.messages) == 2
