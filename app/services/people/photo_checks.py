@@ -17,13 +17,16 @@ from app.services.storage.store import Write
 from ml.matching.consistency import weakest_split
 from ml.matching.scores import sample_mean, score_table
 from ml.models.model_file import Model
-from ml.recognition.recogniser import Recogniser
+from ml.recognition.recogniser import Reading, Recogniser
 from ml.types import Floats, PhotoError
 from ml.vision.align import FaceCrop
+from ml.vision.quality import ENROLMENT
 
 # The false match rates of the two checks that photos show the same person.
 _ONE_PERSON_RATE = 1e-2
 _SAME_AS_ENROLLED_RATE = 1e-3
+# Distances from the middle of a photo, as shares of its sides.
+_CENTRED, _ASIDE = 0.1, 0.25
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,22 @@ def _check_photo(recogniser: Recogniser, index: int, photo: Upload) -> Enrolment
         reading = recogniser.read(image)
     except PhotoError as fault:
         return PhotoError(fault.code, str(fault))  # without the traceback, which holds the pixels
+    if (poor := reading.enrolment_fault) and poor.code == "several_faces":
+        reading = _portrait_subject(recogniser, reading) or reading
     if poor := reading.enrolment_fault:
         return poor
     crop, clean = reading.face.crop, reading.embedding
     return EnrolmentPhoto(index, crop.to_png(), clean, recogniser.embed.for_enrolment(crop, clean))
+
+
+def _portrait_subject(recogniser: Recogniser, found: Reading) -> Reading | None:
+    """The face in the middle, if the only other face of like size is a bystander's at the side."""
+    photo, faces = found.face.photo, (found.face.detection, *found.face.others)
+    alike = (one for one in faces if one.size >= ENROLMENT.rival * faces[0].size)
+    offsets = sorted(float(np.abs(one.centre / photo.size - 0.5).max()) for one in alike)
+    if len(offsets) != 2 or offsets[0] > _CENTRED or offsets[1] < _ASIDE:
+        return None
+    central = recogniser.read(photo, "central")
+    if central.face.rival * ENROLMENT.rival > 1:  # a small face is nearer still to the middle
+        return None
+    return replace(central, quality=replace(central.quality, rival=0))

@@ -14,7 +14,7 @@ from app.services.imports.rosters.roster import read_roster
 from ml.types import PhotoError
 from ml.vision.decode import decode
 from tests.app.services.imports.sending import add_staff, results, run, zipped
-from tests.photos import ROOT, encode, scene
+from tests.photos import ROOT, encode, portrait, scene
 
 
 def test_what_a_faulty_row_takes_away_still_applies(empty):
@@ -73,7 +73,10 @@ def test_serial_dates_wide_letters_and_commas_in_a_groups_name(empty):
 
 
 def test_a_second_face_in_a_photo_does_not_keep_someone_out(empty):
-    photos = {"a.jpg": scene("employee-1", "visitor"), "b.jpg": scene("visitor", "employee-1", 480)}
+    portrait_shot = Image.new("RGB", (1440, 480))
+    for place, name in enumerate(("employee-1", "employee-3"), 1):
+        portrait_shot.paste(portrait(name), (480 * place, 0))
+    photos = {"a.jpg": encode(portrait_shot), "b.jpg": scene("visitor", "employee-1", 480)}
     reply = run(empty, "id,name\na,A\nb,B\n", photos, consent="true")
     assert results(reply) == {"a": "enrolled", "b": "several_faces"} and "b.jpg" in reply.text
     assert [len(one["photos"]) for one in empty.items("employees")] == [1, 0]
