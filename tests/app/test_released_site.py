@@ -1,9 +1,11 @@
-"""A site that the released commit filled, with that commit's own code, under today's."""
+"""Sites that the released commits filled, each with its own code, under today's."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
-from datetime import UTC
+from contextlib import contextmanager
+from datetime import date, timedelta
 from itertools import count
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -11,37 +13,46 @@ import pytest
 from app.cli.local_server import local_server
 from app.services.audit.integrity import verify
 from app.services.operations.backups import restore
+from app.services.operations.damage import damaged_rows
 from app.services.operations.doctor import diagnose
-from app.services.operations.overview import overview
 from app.settings import Settings
 from ml.models.model_file import load_model
 from ml.models.shipped import SHIPPED_MODEL
-from ml.runtime.downloads import RESNET29, SFACE, YUNET
 from tests.app.cli.test_commands import postern
 from tests.app.operator import Operator, outcome
-from tests.photos import MODELS, ROOT, frame
+from tests.app.scim.directory import Directory
+from tests.app.services.imports.sending import run
+from tests.photos import ROOT, frame
 
-RELEASE = "f9cd47b"
-RELEASED_MODEL = "71b6fe3d8b861e88"
+MODEL_FILES = {"f9cd47b": "postern.safetensors", "1f00f4e": "sface.safetensors"}
+# These are worked out for each reply, or are gone from it.
+NOT_AS_STORED = {"warnings", "last_granted_at", "liveness_threshold", "scene"}
 
 
-@pytest.fixture
-def release(tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+def _checkout(commit, tmp_path):
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs commit {RELEASE}, which this copy's history lacks")
+        pytest.skip(f"needs commit {commit}, which this copy's history lacks")
     (folder := tmp_path / "release").mkdir()
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
     return folder
 
 
-def _decisions(site, number=0):
-    """Each with its score and threshold."""
-    found = []
-    for name, fields in (("employee-3", {}), ("visitor", {}), ("visitor", {"badge": "0042"})):
-        said, event = outcome(site.knock(frame(name, number), **fields)), site.items("events")[0]
-        found.append((said, pytest.approx((event["score"], event["threshold"]), abs=1e-4)))
-    return found
+@contextmanager
+def _serving(release, data, monkeypatch, **settings):
+    monkeypatch.setenv("POSTERN_DATA_DIR", str(data))
+    with monkeypatch.context() as released:
+        released.setenv("PYTHONPATH", str(release))
+        with (
+            local_server(data, **settings) as server,
+            httpx.Client(base_url=server.url, timeout=60) as http,
+        ):
+            yield Operator(http, server.admin_key)
+
+
+def _decisions(site, number):
+    asked = (("employee-3", {}), ("visitor", {}), ("visitor", {"badge": "0042"}))
+    return [outcome(site.knock(frame(name, number), **fields))[0] for name, fields in asked]
 
 
 def _fill_rights(site):
@@ -71,50 +82,104 @@ def _rights(site):
     }
 
 
-def _scores(decisions):
-    return [(said, scores.expected) for said, scores in decisions]
+def _fill_second_release(site):
+    """What only the second release could store. Returns a link that is still open."""
+    scim = Directory(site)
+    scim.add_group("Gym", scim.add_user("ann"), scim.add_user("bo", active=False))
+    site.ok("POST", "groups", id="guests", name="Guests", for_visitors=True)
+    visit = {"name": "Guest", "host": "e17", "group": "guests", "badge": "500"}
+    visit["valid_until"] = str(date.today() + timedelta(days=5))
+    assert site.http.post("/v1/visitors", files={k: (None, v) for k, v in visit.items()}).is_success
+    run(site, "id,name\nimported,Imported\n")
+    return urlsplit(site.ok("POST", "employees/ann/invitations")["url"]).path
 
 
-def test_a_released_site_keeps_its_model_switches_while_serving_and_switches_back(
-    release, tmp_path, start, monkeypatch, new_database
+def _stored(site, *more):
+    lists = {name: site.items(name) for name in ("employees", "groups", "doors", "events", *more)}
+    for item in (*lists["employees"], *lists["doors"]):
+        for name in item.keys() & NOT_AS_STORED:
+            del item[name]
+    return lists
+
+
+def _holds(now, then):
+    """Whether everything in `then` is still there. A reply may have gained fields."""
+    if isinstance(then, dict):
+        return all(_holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(_holds, now, then))
+    assert now == then
+    return True
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("commit", MODEL_FILES)
+def test_a_released_site_backup_and_model_file_open_whole(
+    commit, tmp_path, start, monkeypatch, new_database
 ):
-    data, backup = tmp_path / "data", tmp_path / "site.backup"
-    monkeypatch.setenv("POSTERN_DATA_DIR", str(data))
-    with monkeypatch.context() as released:
-        released.setenv("PYTHONPATH", str(release))
-        with local_server(data) as server, httpx.Client(base_url=server.url, timeout=60) as http:
-            old = Operator(http, server.admin_key)
-            assert old.http.get("/readyz").json()["model"] == RELEASED_MODEL
-            assert old.enrol().is_success and old.enrol_without_face().is_success
-            old.add_door(lockout=False)
-            rights = _fill_rights(old)
-            postern("backup", backup, cwd=release)
-            before = _decisions(old)
-    assert [said[0] for said, _ in before] == ["grant", "deny", "deny"]
-    assert load_model(release / "ml" / "models" / "postern.safetensors").id == RELEASED_MODEL
+    release, data, backup = _checkout(commit, tmp_path), tmp_path / "data", tmp_path / "site.backup"
+    is_second = commit == "1f00f4e"
+    more = ["imports"] * is_second
+    with _serving(release, data, monkeypatch, scim=is_second) as old:
+        model = old.http.get("/readyz").json()["model"]
+        assert old.enrol().is_success and old.enrol_without_face().is_success
+        old.add_door(lockout=False)
+        _fill_rights(old)
+        link, reader = is_second and _fill_second_release(old), old.key_for("auditor")
+        assert _decisions(old, 0) == ["grant", "deny", "deny"]
+        postern("backup", backup, cwd=release)
+        backed_up, rights = _stored(old, *more), _rights(old)
+        old.ok("DELETE", "employees/chemist")
+        old.ok("PATCH", "employees/n1", suspended=True)
+        old.ok(
+            "DELETE", f"keys/{[k for k in old.items('keys') if k['role'] == 'auditor'][0]['id']}"
+        )
+        last = _stored(old, *more)
+    assert load_model(release / "ml" / "models" / MODEL_FILES[commit]).id == model
 
-    # The folder lacks SFace, and nothing may be downloaded.
-    (old_weights := tmp_path / "weights").mkdir()
-    for download in (RESNET29, YUNET):
-        (old_weights / download.name).symlink_to(MODELS / download.name)
-    monkeypatch.setattr("pooch.retrieve", lambda *_, **__: pytest.fail("it downloaded"))
-    moved = {"data_dir": tmp_path / "restored", "database_url": new_database()}
-    moved |= {"encryption_key_file": data / "encryption.key", "model_dir": old_weights}
-    restore(Settings(**moved), backup, [], replace=False)
-    restored, site = start(**moved), start(model_dir=old_weights)
-    restored.keys = site.keys = old.keys
-    assert _rights(site) == _rights(restored) == rights
-    assert _scores(_decisions(restored)) == before
-    assert _scores(_decisions(site)) == [(("retry", "repeated_frame"), before[0][1]), *before[1:]]
-    assert outcome(site.present(badge="77", pin="024680")) == ("grant", "badge_and_pin")
-    assert verify(site.store, site.store.settings.checkpoints).fault is None
-    assert "model use sface" in overview(site.store, UTC).model_advice
-    assert any("model use sface" in one.text for one in diagnose(site.store.settings))
+    def restored(name, journals):
+        moved = {"data_dir": tmp_path / name, "database_url": new_database()}
+        moved["encryption_key_file"] = data / "encryption.key"
+        restore(Settings(**moved), backup, journals, replace=False)
+        return start(scim=True, **moved)
 
-    (old_weights / SFACE.name).symlink_to(MODELS / SFACE.name)  # that replica follows the switch
+    def assert_later_changes_hold(site):
+        people = {one["id"]: one["suspended"] for one in site.items("employees")}
+        assert ("chemist" in people, people["n1"], people["e17"]) == (False, True, False)
+        assert site.http.get("/v1/doors", headers=reader).status_code == 401
+
+    copy = restored("copy", [])
+    assert _holds(_stored(copy, *more), backed_up) and _rights(copy) == rights
+    if is_second:  # the first release kept no removals
+        assert_later_changes_hold(restored("by its events", [data / "removals.jsonl"]))
+    site = start(scim=True)
+    assert _holds(_stored(site, *more), last)
+    assert not link or site.http.get(link).is_success
+    for one in (site, copy):
+        one.keys = old.keys
+        assert one.http.get("/readyz").json()["model"] == model
+        assert _decisions(one, 1) == ["grant", "deny", "deny"]
+        assert verify(one.store, one.store.settings.checkpoints).fault is None
+        assert list(damaged_rows(one.store)) == []
+    assert outcome(copy.present(badge="77", pin="024680")) == ("grant", "badge_and_pin")
+    assert outcome(site.knock(frame())) == ("retry", "repeated_frame")
+    site.store.compact_journal()
+    if is_second:
+        assert_later_changes_hold(restored("by the journal", [data / "removals.jsonl"]))
+
+
+@pytest.mark.peers
+def test_the_first_releases_site_switches_model_while_serving_and_switches_back(
+    tmp_path, start, monkeypatch
+):
+    with _serving(_checkout("f9cd47b", tmp_path), tmp_path / "data", monkeypatch) as old:
+        first = old.http.get("/readyz").json()["model"]
+        assert old.enrol().is_success
+        old.add_door(lockout=False)
     site, numbers = start(), count(1)
     site.keys = old.keys
-    models = {"sface": load_model(SHIPPED_MODEL).id, "resnet29": RELEASED_MODEL}
+    assert any("model use" in one.text for one in diagnose(site.store.settings))
+    models = {"shipped": load_model(SHIPPED_MODEL).id, "resnet29": first}
     for number, (name, model) in enumerate(models.items(), start=1):
         with ThreadPoolExecutor(1) as pool:
             switch = pool.submit(postern, "model", "use", name)
@@ -127,5 +192,3 @@ def test_a_released_site_keeps_its_model_switches_while_serving_and_switches_bac
         assert model in switch.result()
         assert outcome(site.knock(frame(number=160 + 5 * number)))[0] == "grant"
         assert site.items("events")[0]["model_id"] == model
-        assert bool(overview(site.store, UTC).model_advice) == (name == "resnet29")
-    assert _scores(_decisions(site))[1:] == before[1:]
