@@ -5,10 +5,8 @@ from datetime import timedelta, tzinfo
 from app.policy.rights import end_of, start_of
 from app.services.core.edits import digest
 from app.services.core.errors import Conflict
-from app.services.doors.doors import Rule, covered_rules
 from app.services.operations.retention import preview_purge
 from app.services.people.enrolment import NewEmployee
-from app.services.people.groups import list_groups
 from app.services.people.privacy import Privacy, get_privacy
 from app.services.storage.store import Store
 from app.web.bodies import Fields
@@ -82,16 +80,3 @@ def ask_if_shorter(store: Store, sent: Fields, wanted: Privacy) -> None:
             "stored now, and cannot be undone"
         )
         raise Question(text, "Shorten it", periods)
-
-
-def ask_if_covered(store: Store, sent: Fields, before: list[Rule], rules: list[Rule]) -> None:
-    open_to_visitors = {group.id for group in list_groups(store) if group.for_visitors}
-    old, covered = (covered_rules(each, open_to_visitors) for each in (before, rules))
-    new = {one.group for one in covered if one not in old}
-    if new and not is_agreed(sent, sorted(new)):
-        names = ", ".join(group.name for group in list_groups(store) if group.id in new)
-        text = (
-            f"Everyone is still admitted, so the rule for {names} keeps nobody out. To admit only "
-            "some groups, change “Everyone” to “Remove this rule”"
-        )
-        raise Question(text, "Keep admitting everyone", sorted(new))

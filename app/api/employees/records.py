@@ -4,11 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
 from app.api.callers import Admin, Enroller, Staff
 from app.api.lists import Listing, Paging
 from app.services.core.errors import Invalid
 from app.services.directory import users
+from app.services.doors.building_limits import only_building
 from app.services.people import changes, employees, enrolment, erasure, export
 from app.services.people.changes import RecordChanges
 from app.services.people.employees import EmployeeFilter, Profile
@@ -25,7 +27,7 @@ ANY_PHOTOS = {"photos": range(enrolment.MAX_PHOTOS + 1)}
 
 
 class EmployeeQuery(Paging, EmployeeFilter):
-    pass
+    building: str | None = Field(None, description="Without those whom only other buildings admit.")
 
 
 @router.post("", status_code=201, openapi_extra=documented(form_content(NewEmployee, ANY_PHOTOS)))
@@ -43,7 +45,8 @@ async def enrol(request: Request, engine: TheEngine, caller: Enroller, _: Queued
 def list_employees(
     store: TheStore, _: Staff, query: Annotated[EmployeeQuery, Query()]
 ) -> Listing[Profile]:
-    return Listing(**vars(employees.list_employees(store, query, query.cursor, query.limit)))
+    with only_building(store, query.building):
+        return Listing(**vars(employees.list_employees(store, query, query.cursor, query.limit)))
 
 
 @router.get("/{employee_id}")

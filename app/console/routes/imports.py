@@ -1,13 +1,10 @@
 """Importing a roster, and the reports of earlier imports."""
 
-import re
-
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.console.forms import typed
 from app.console.guards import Admin
-from app.console.labels import label
 from app.console.questions import is_agreed
 from app.console.rendering import PageRoute, render
 from app.services.core.errors import Invalid
@@ -23,7 +20,6 @@ from app.web.queues import Queued
 
 router = APIRouter(prefix="/import", route_class=PageRoute)
 _SHOWN = 2000  # rows of a report
-_FIELD = re.compile(r"\bvalid_(from|until)\b|^pin(?=:)")
 _PATIENCE = 2  # seconds; an import that takes longer is answered with its progress
 
 
@@ -82,6 +78,4 @@ def _report(request: Request, store: Store, import_id: str, template: str) -> Re
     if report.state != "running":
         report = reports.get_report(store, import_id, _SHOWN)
         suspended = reports.count_reinstatable(store, import_id)
-        for row in report.rows:
-            row.detail = row.detail and _FIELD.sub(lambda name: label(name[0]), row.detail)
     return render(request, template, report=report, suspended=suspended)

@@ -12,6 +12,7 @@ from app.services.audit import events, oversight
 from app.services.core.edits import merge
 from app.services.core.fields import parse_fields
 from app.services.directory import users
+from app.services.doors.building_limits import only_building
 from app.services.people import changes, employees, enrolment, erasure, export, reception
 from app.services.people.changes import RecordChanges
 from app.services.people.groups import list_groups
@@ -29,8 +30,10 @@ _MOMENTS = ("valid_from", "valid_until", "face_exempt_until")
 def people_page(request: Request, store: TheStore, _: Staff) -> Response:
     fields = filled_in(request)
     cursor, only = fields.pop("cursor", None), fields.pop("only", None)
+    building = fields.pop("building", None)
     wanted = parse_fields(fields | ({only: "true"} if only else {}), employees.EmployeeFilter)
-    page = employees.list_employees(store, wanted, cursor, 50)
+    with only_building(store, building):
+        page = employees.list_employees(store, wanted, cursor, 50)
     links, groups = neighbours(request, page), list_groups(store)
     return render(
         request,
@@ -38,7 +41,7 @@ def people_page(request: Request, store: TheStore, _: Staff) -> Response:
         people=page.items,
         links=links,
         groups=groups,
-        is_filtered=bool(wanted.model_fields_set),
+        is_filtered=bool(wanted.model_fields_set or building),
     )
 
 

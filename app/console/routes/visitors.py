@@ -4,13 +4,11 @@ from fastapi import APIRouter, Request, Response
 
 from app.console.forms import filled_in, typed
 from app.console.guards import Enroller
+from app.console.lookup import person_meant
 from app.console.moments import on_clock, with_zone
 from app.console.rendering import PageRoute, render, saved, url
 from app.console.routes.enrolment import WithPhotos
-from app.db.folding import caseless, searchable
-from app.services.core.errors import Invalid
 from app.services.people import employees, enrolment, groups, privacy, visitors
-from app.services.storage.store import Store
 from app.web.bodies import parse_form
 from app.web.dependencies import TheEngine, TheStore
 
@@ -41,27 +39,10 @@ def register(request: Request, engine: TheEngine, user: Enroller, form: WithPhot
     visitor = parse_form(typed(form[0]), visitors.NewVisitor)
     visitor.valid_from = with_zone(visitor.valid_from, user.zone)
     visitor.valid_until = with_zone(visitor.valid_until, user.zone)
-    visitor.host = _host_id(engine.store, visitor.host)
+    visitor.host = person_meant(engine.store, visitor.host, "host")
     return saved(request, url("people", visitors.register(engine, user, visitor, form[1]).id))
 
 
 @router.post("/people/{employee_id}/end-visit")
 def end_visit(engine: TheEngine, user: Enroller, employee_id: str) -> None:
     visitors.end_visit(engine, user, employee_id)
-
-
-def _host_id(store: Store, typed: str) -> str:
-    """Reception may type an id, or a name that only one of the staff has."""
-    found = employees.list_hosts(store, typed)
-    if caseless(typed) in map(caseless, found):
-        return typed
-    named = [
-        id
-        for id, name in found.items()
-        if searchable(caseless(name)) == searchable(caseless(typed))
-    ]
-    if len(named) > 1:
-        raise Invalid(
-            "unknown_host", "several people have this name. Choose one from the list.", field="host"
-        )
-    return named[0] if named else typed

@@ -81,10 +81,6 @@ def forget_expired(store: Store) -> None:
     store.scrub()
 
 
-def forget_visitors(engine: Engine) -> None:
-    visitors.erase_ended(engine)
-
-
 def get_retention(store: Store) -> Retention:
     with store.database.reading() as db:
         return Retention.model_validate({"held": db.scalar(select(SiteState.held_purge)) or None})

@@ -65,7 +65,7 @@ class Profile(BaseModel):
     face_exempt_until: str | None
     failures: int = Field(description="In a row, on their badge or PIN.")
     face_locked: bool
-    last_granted_at: datetime | None
+    last_granted_at: datetime | None = Field(description="Only its day, in UTC.")
     consented_at: datetime | None = Field(description="Null for someone with no face stored.")
     consent_version: str | None = Field(description="Null if an import attested the consent.")
     consent_recorded_by: str | None = Field(description="Who attested it, if staff did.")
@@ -108,10 +108,11 @@ def profiles(db: Session, employees: Sequence[Employee]) -> list[Profile]:
     )
     may_be = dict(db.execute(doubts.where(DirectoryUser.employee_uid.in_(uids))).all())
     stored = [name for name in Profile.model_fields if name in Employee.__table__.columns]
-    hidden = {"last_granted_at": None} if visible_rows.get() else {}  # it may be another building's
+    stored.remove("last_granted_at")
     return [
         Profile(
-            **{name: getattr(who, name) for name in stored} | hidden,
+            **{name: getattr(who, name) for name in stored},
+            last_granted_at=_day_of(who.last_granted_at),
             host=hosts.get(who.host_uid or ""),
             consent_given_by="self" if who.notice_digest else "staff" if who.consented_at else None,
             consent_notice=notices.get(who.notice_digest or ""),
@@ -130,6 +131,13 @@ def profiles(db: Session, employees: Sequence[Employee]) -> list[Profile]:
         )
         for who in employees
     ]
+
+
+def _day_of(entry: datetime | None) -> datetime | None:
+    """Reading an exact time would track someone, with no event to show it."""
+    if not entry or visible_rows.get():  # it may be another building's
+        return None
+    return entry.replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def _grouped(db: Session, pairs: Select[str, str]) -> dict[str, list[str]]:

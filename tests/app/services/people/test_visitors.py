@@ -3,7 +3,7 @@ from datetime import timedelta
 from app.db.tables.access import ConfirmedFrame, GrantedFrame
 from app.db.tables.audit import KeptFrame
 from app.db.tables.people import Embedding, Photo
-from app.services.operations.retention import forget_visitors
+from app.services.people.visitors import erase_ended
 from tests.app.console.visitor import Visitor
 from tests.app.operator import outcome, parts, problem
 from tests.app.services.imports.sending import results, run
@@ -53,7 +53,7 @@ def test_a_visitor_opens_only_their_doors_until_the_end_and_leaves_no_face(empty
 
     wait(site, hours=2, seconds=1)
     assert site.ok("GET", "doors/lobby/check?employee_id=v1")["reason"] == "expired"
-    forget_visitors(site.engine)
+    erase_ended(site.engine)
     assert [site.count(table) for table in FACES] == [0] * len(FACES)
     assert outcome(site.knock(frame("visitor", 2), door="lobby")) == ("deny", "no_match")
 
@@ -64,7 +64,7 @@ def test_a_visitor_opens_only_their_doors_until_the_end_and_leaves_no_face(empty
     assert problem(site.http.post("/v1/visitors/h1/end")) == (409, "not_a_visitor")
 
     wait(site, days=400)  # a wrong clock
-    forget_visitors(site.engine)
+    erase_ended(site.engine)
     assert site.count(Photo) == 1
 
 
