@@ -79,7 +79,7 @@ def restore(settings: Settings, file: Path, later: Sequence[Path], *, replace: b
     database.close()
     rewind_checkpoints(settings.checkpoints, restored.events)
     with closing(Store(settings)) as store:
-        store.scrub()
+        store.scrub(at_any_size=True)
         store.compact_journal()
     return restored
 

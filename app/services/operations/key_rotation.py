@@ -25,4 +25,4 @@ def rotate_encryption_key(store: Store) -> None:
         write.state.wrapped_secret = old.rewrap(write.state.wrapped_secret, "site", new)
         write.mark_for_scrub()
         record_change(write, HOST, "encryption_key_rotated")
-    store.scrub()
+    store.scrub(at_any_size=True)

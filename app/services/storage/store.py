@@ -130,10 +130,10 @@ class Store:
         with self.writing():
             self.journal.replace(number, whole)
 
-    def scrub(self) -> None:
+    def scrub(self, *, at_any_size: bool = False) -> None:
         """Overwrite deleted data, if `mark_for_scrub` asked. The mark stays until that succeeds."""
         with self.writing() as write:
             is_needed, revision = write.state.needs_scrub, write.state.revision
-        if is_needed and scrub(self.database):
+        if is_needed and scrub(self.database, at_any_size=at_any_size):
             with self.writing() as write:
                 write.state.needs_scrub &= write.state.revision != revision
