@@ -25,7 +25,7 @@ from ml.vision.quality import ENROLMENT
 # The false match rates of the two checks that photos show the same person.
 _ONE_PERSON_RATE = 1e-2
 _SAME_AS_ENROLLED_RATE = 1e-3
-# Distances from the middle of a photo, as shares of its sides.
+# Distances from the middle of a photo, as shares of its width.
 _CENTRED, _ASIDE = 0.1, 0.25
 
 
@@ -148,7 +148,7 @@ def _portrait_subject(recogniser: Recogniser, found: Reading) -> Reading | None:
     """The face in the middle, if the only other face of like size is a bystander's at the side."""
     photo, faces = found.face.photo, (found.face.detection, *found.face.others)
     alike = (one for one in faces if one.size >= ENROLMENT.rival * faces[0].size)
-    offsets = sorted(float(np.abs(one.centre / photo.size - 0.5).max()) for one in alike)
+    offsets = sorted(abs(float(one.centre[0]) / photo.width - 0.5) for one in alike)
     if len(offsets) != 2 or offsets[0] > _CENTRED or offsets[1] < _ASIDE:
         return None
     central = recogniser.read(photo, "central")
