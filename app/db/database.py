@@ -99,7 +99,7 @@ class Database:
     def snapshot(self) -> Iterator[Session]:
         """A consistent read of the whole database, which blocks no writer."""
         begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        with self.reading() as session:
+        with self._session() as session:
             session.connection().exec_driver_sql(begin)
             yield session
 
