@@ -14,7 +14,6 @@ from app.db.crypto import Cipher
 from app.db.database import Database, sqlite_url
 from app.db.schema import migrating
 from app.db.scrubbing import scrub
-from app.db.tables.audit import Event
 from app.db.tables.site import SiteState
 from app.services.storage.journal import capture, tables
 from app.services.storage.journal.file import Journal
@@ -38,7 +37,6 @@ class Write:
     secret: Cipher
     vault: Vault
     now: datetime
-    removals: list[Event]  # appended to the removal log after the commit
 
     def next_revision(self) -> int:
         self.state.revision += 1
@@ -108,7 +106,7 @@ class Store:
                     self._wrapped_secret = state.wrapped_secret
                 self.journal.catch_up()
                 capture.watch(db)
-                yield (write := Write(db, state, self.secret, self.vault, self.now(), []))
+                yield (write := Write(db, state, self.secret, self.vault, self.now()))
                 if db.in_transaction() and (rows := list(capture.changed_rows(db))):
                     state.journal_number = number = state.journal_number + 1
                     self.journal.append(number, self.journal.line(number, write.now, rows))

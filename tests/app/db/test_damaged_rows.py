@@ -25,7 +25,7 @@ from tests.photos import frame, photo
 # The site cannot open without these two.
 VITAL = ("wrapped_secret", "model_file")
 PAGES = ("", "people", "approvals", "invitations", "import", "doors", "events", "settings/keys")
-LISTS = ("employees", "doors", "schedules", "keys", "imports", "events", "submissions")
+LISTS = ("employees", "doors", "schedules", "keys", "receivers", "imports", "events", "submissions")
 
 
 def _fill(site):
