@@ -21,6 +21,7 @@ from app.services.operations.liveness_weights import install_liveness
 from app.services.operations.model_switch import follow_settings
 from app.services.operations.repairs import Repairs
 from app.services.operations.retention import apply_retention, forget_expired
+from app.services.operations.scrubs import Scrubs
 from app.services.people.invitations.sending import Sender
 from app.services.people.visitors import erase_ended
 from app.services.recognition.engine import Engine
@@ -56,6 +57,7 @@ def background_jobs(engine: Engine) -> Iterator[None]:
         "checkpoint": (60, checkpoints.write),
         "database check": (24 * 3600, engine.store.database.find_damage),
         "retention": (3600, partial(apply_retention, engine)),
+        "scrub": (10, Scrubs(engine.store).run),
         "import reports": (3600, partial(forget_old_reports, engine.store)),
     }
     threads = [
