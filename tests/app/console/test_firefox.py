@@ -163,6 +163,7 @@ def test_from_first_run_to_a_kiosks_grant(driver, site, tmp_path):
     browser.open("/console/new-door", name="Front")
     browser.double_click("Add door")
     browser.sees("shown only once")
+    api.ok("PATCH", "doors/front", liveness="off")  # its camera will show a still
     browser.open("/console/events")
     browser.sees("Live")
     api.ok("POST", "doors/front/unlock")

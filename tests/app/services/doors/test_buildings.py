@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -13,6 +14,8 @@ from app.services.audit import events
 from app.services.audit.events import EventFilter
 from app.services.auth import accounts, keys
 from app.services.core.errors import Unauthenticated
+from app.services.doors.building_limits import only_building
+from app.services.recognition.engine import Engine
 from app.web.event_stream import live_events
 from tests.app.console.visitor import Visitor
 from tests.app.operator import outcome, problem
@@ -200,3 +203,9 @@ def test_every_way_to_read_a_persons_movements_leaves_an_event(campus, wait):
         assert last.reason == left and last.actor_name in ("admin", "admin (admin key)"), path
         admin.http.get(path)
         assert events.newest_number(campus.store) - last.number == ("export" in path), path
+
+
+def test_a_gallery_that_a_limited_request_loads_has_everyone(campus):
+    assert campus.enrol(groups="south").is_success
+    with only_building(campus.store, "north"), closing(Engine(campus.store)) as engine:
+        assert len(engine.refresh().gallery) == 1
