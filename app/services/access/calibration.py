@@ -16,6 +16,7 @@ from app.services.doors.doors import find_door, warnings_for
 from app.services.recognition.engine import Engine, Transaction
 from app.services.storage.store import Store
 from ml.matching.calibration import Calibration
+from ml.matching.cohort import Frames
 from ml.types import Floats
 
 _PRIOR_PEOPLE = 5  # the weight of the model's own refusal rate, counted in people
@@ -63,7 +64,7 @@ def trade_off(engine: Engine, door_id: str, rates: Sequence[float]) -> dict[floa
     with engine.transaction() as tx:
         door = find_door(tx.db, door_id)
         impostors, compared = tx.loaded.impostors(tx.db, door), _compared(door, _people(tx, door))
-        staff = tx.loaded.cohort.staff_scores(tx.loaded.frames(tx.db, door))
+        staff = _staff_scores(tx, door, tx.loaded.frames(tx.db, door))
         own = door.false_accept_rate
         thresholds = {rate: face_threshold(impostors, rate, compared) for rate in (*rates, own)}
     costs = {
@@ -95,6 +96,12 @@ def _shifted(rate: Rate, shift: float) -> Rate:
     return Rate(estimate, (low, high))
 
 
+def _staff_scores(tx: Transaction, door: Door, confirmed: Frames) -> list[Floats]:
+    """At a face door, badges confirm mostly the frames that failed, so those are no fair sample."""
+    is_fair = door.mode == Mode.BADGE_AND_FACE
+    return tx.loaded.cohort.staff_scores(confirmed if is_fair else Frames(np.empty(0), []))
+
+
 def _people(tx: Transaction, door: Door) -> int:
     admitted = tx.loaded.admitted(tx.db, door)
     return len(tx.loaded.gallery if admitted is None else admitted)
@@ -110,7 +117,7 @@ def _report(tx: Transaction, door: Door, store: Store, measured: Rate | None) ->
     compared = _compared(door, people)
     threshold = face_threshold(impostors, door.false_accept_rate, compared)
     expected, low, high = (1 - (1 - p) ** compared for p in impostors.false_match_rate(threshold))
-    staff = tx.loaded.cohort.staff_scores(frames)
+    staff = _staff_scores(tx, door, frames)
     refusals = measured or _refusal_rate(staff, threshold, impostors.calibration)
     return DoorCalibration(
         door=door.id,

@@ -4,6 +4,7 @@ import io
 
 from PIL import Image, ImageFilter
 
+from app.policy.visit_results import LoggedVisit
 from tests.app.operator import outcome
 from tests.blinks import blink
 from tests.photos import encode, frame, photo, portrait
@@ -83,3 +84,12 @@ def test_a_door_that_gets_only_single_frames_is_an_alarm_until_a_blink_comes(off
     assert [one["kind"] for one in office.items("alarms")] == ["needs_more_frames"]
     assert outcome(office.knock(*blink(number=5)))[0] == "grant"
     assert office.items("alarms") == []
+
+
+def test_a_slow_camera_is_told_from_someone_who_does_not_blink():
+    def problems(tracked):
+        details = {"quality": {"size": 120, "brightness": 110, "sharpness": 0.5}}
+        details["visit"] = {"frames": 1, "tracked": tracked, "seconds": 12}
+        return LoggedVisit("challenge", "no_proof_of_life", details).camera_problems
+
+    assert (problems(10), problems(50)) == (["few_frames"], [])
