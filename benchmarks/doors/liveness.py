@@ -7,6 +7,7 @@ Lockout is off, which favours the attacker.
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -148,6 +149,18 @@ def _sets(data: Path, tune: bool, each: int) -> dict[str, Callable[[], Iterator[
     }
 
 
+def _measure(
+    texture: bool, motion: bool, name: str, showings: Callable[[], Iterator[Showing]]
+) -> str:
+    if not motion:
+        liveness._is_flat = lambda frames: False
+    with _site() as site:
+        site.engine.texture = site.engine.texture if texture else None
+        return (
+            f"{name} {_row(site, showings(), _DOORS if name.startswith('Still') else _DOORS[:1])}"
+        )
+
+
 def main(
     data: Path,
     sets: Annotated[list[str] | None, typer.Argument(help="Parts of the sets' names.")] = None,
@@ -157,14 +170,13 @@ def main(
     motion: bool = True,
 ) -> None:
     """DATA holds the folders zju, grid, nuaa and spoof. --tune takes the people for choosing."""
-    if not motion:
-        liveness._is_flat = lambda frames: False
-    with _site() as site:
-        site.engine.texture = site.engine.texture if texture else None
-        for name, showings in _sets(data, tune, each).items():
-            if not sets or any(part in name for part in sets):
-                doors = _DOORS if name.startswith("Still") else _DOORS[:1]
-                print(name, _row(site, showings(), doors), flush=True)
+    every = _sets(data, tune, each)
+    names = [name for name in every if not sets or any(part in name for part in sets)]
+    with ProcessPoolExecutor() as pool:
+        for row in pool.map(
+            partial(_measure, texture, motion), names, [every[name] for name in names]
+        ):
+            print(row, flush=True)
 
 
 if __name__ == "__main__":
