@@ -8,6 +8,7 @@ from app.console.lookup import person_meant
 from app.console.moments import on_clock, with_zone
 from app.console.rendering import PageRoute, render, saved, url
 from app.console.routes.enrolment import WithPhotos
+from app.services.core.errors import Invalid
 from app.services.people import employees, enrolment, groups, privacy, visitors
 from app.web.bodies import parse_form
 from app.web.dependencies import TheEngine, TheStore
@@ -40,7 +41,12 @@ def register(request: Request, engine: TheEngine, user: Enroller, form: WithPhot
     visitor.valid_from = with_zone(visitor.valid_from, user.zone)
     visitor.valid_until = with_zone(visitor.valid_until, user.zone)
     visitor.host = person_meant(engine.store, visitor.host, "host")
-    return saved(request, url("people", visitors.register(engine, user, visitor, form[1]).id))
+    try:
+        done = visitors.register(engine, user, visitor, form[1])
+    except Invalid as refusal:
+        refusal.label = {"valid_until": "visit ends"}.get(refusal.label, refusal.label)
+        raise
+    return saved(request, url("people", done.id))
 
 
 @router.post("/people/{employee_id}/end-visit")

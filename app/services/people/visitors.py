@@ -155,6 +155,6 @@ def _require_end(write: Write, start: str | None, end: str | None) -> None:
     if not end or has_ended(write.db, end, write.now):
         raise Invalid("invalid_field", "give a time that is still to come.", field="valid_until")
     if start and start_of(start, UTC) >= end_of(end, UTC):
-        raise Invalid("invalid_field", "the visit must end after it starts.", field="valid_until")
+        raise Invalid("invalid_field", "this is before its start.", field="valid_until")
     if end_of(end, UTC) - write.now > _LONGEST_VISIT:
         raise Invalid("invalid_field", "a visit lasts a year at most.", field="valid_until")

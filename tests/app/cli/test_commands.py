@@ -145,7 +145,7 @@ def test_two_processes_train_a_model_that_a_server_can_use(orl, tmp_path, start,
     site.enrol()
     site.add_door()
     monkeypatch.setenv("POSTERN_DATA_DIR", str(site.store.settings.data_dir))
-    model_id = postern("model", "use", out).split("uses model ")[1][:16]
+    model_id = postern("model", "use", out, "--force").split("uses model ")[1][:16]
     assert outcome(site.knock(frame()))[0] == "grant"
     assert model_id in said and site.items("events")[0]["model_id"] == model_id
 

@@ -37,7 +37,7 @@ def test_reception_finishes_a_visit_and_every_page_tells_the_truth(open_building
     desk.fill(name="Guest", host="helene host", valid_from=end, valid_until=start)
     desk.page.locator("[name=group]").select_option("lobby")
     desk.press("Register")
-    desk.sees("the visit must end after it starts")
+    desk.sees("Visit ends: this is before its start")
     desk.inspect("new visitor")
     desk.fill(valid_from=start, valid_until=end)
     desk.press_and_load("Register")

@@ -68,6 +68,8 @@ class Import:
 
     def _refuse(self, row: Row, fault: Refusal) -> RowVerdict:
         """What a row takes away applies all the same, or a slip would keep a leaver in."""
+        if row.is_inactive and self.plan.suspensions > self.plan.limit:
+            return refused(row, fault)
         if row.id not in self.plan.badges or not (
             row.is_inactive or row.last_day or row.groups is not None
         ):
@@ -79,8 +81,7 @@ class Import:
                 apply_changes(
                     write, self.caller, who, EmployeeChanges(**changes), None, "employee_changed"
                 )
-            is_leaver = row.is_inactive and not who.suspended
-            if suspends := is_leaver and self.plan.suspensions <= self.plan.limit:
+            if suspends := row.is_inactive and not who.suspended:
                 suspend(write, self.caller, who, self.id)
             if self._is_dry:
                 write.db.rollback()
