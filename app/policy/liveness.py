@@ -1,6 +1,6 @@
 """Whether the frames at a door show a person who is really there."""
 
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 from app.policy import outcomes
 from app.policy.doors import LivenessMode, Mode
@@ -65,7 +65,9 @@ def _textures(frames: list[Frame]) -> list[float]:
 
 
 def _looks_printed(frames: list[Frame]) -> bool:
-    return bool(scores := _textures(frames)) and fmean(scores) < CLEAR_ATTACK
+    """By the geometric mean, so that one lucky frame does not outweigh a clear print."""
+    scores = [score + 1e-6 for score in _textures(frames)]
+    return bool(scores) and geometric_mean(scores) < CLEAR_ATTACK
 
 
 def _is_flat(frames: list[Frame]) -> bool:
