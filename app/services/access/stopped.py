@@ -47,33 +47,36 @@ def most_stopped(store: Store, caller: Caller, building: str | None, limit: int)
 
 def _stopped(store: Store) -> list[Stopped]:
     """Only attempts that are known to be theirs: not those of strangers who resembled them."""
+    is_recent = Event.time >= store.now() - timedelta(REPORT_DAYS)
     theirs = (
-        select()
-        .select_from(Event)
-        .join(Employee, Employee.uid == Event.employee_uid)
-        .where(Event.time >= store.now() - timedelta(REPORT_DAYS), Event.kind == "decision")
-        .where(~Employee.is_visitor, ~Employee.suspended, IDENTIFIED)
-        .where(Event.reason != outcomes.LOCKDOWN.reason)
+        is_recent,
+        Event.kind == "decision",
+        Event.reason != outcomes.LOCKDOWN.reason,
+        IDENTIFIED,
     )
     had_trouble = or_(
         Event.reason != outcomes.MATCHED.reason,
         Event.details[("visit", "challenge")].as_string().is_not(None),
         Event.details["proof"].as_string().in_(["badge", "pin"]),
     )
-    columns = Employee.id, Event.door_id, Event.decision, Event.reason, Event.details
-    people = Employee.id, Employee.name, Employee.email
+    columns = Event.employee_uid, Event.door_id, Event.decision, Event.reason, Event.details
+    staff = select(Employee.uid, Employee.id, Employee.name, Employee.email)
+    # concat() makes SQLite use the index of times, and not read the whole log.
+    counts = select(person := Event.employee_uid.concat(""), func.count()).group_by(person)
     stops = defaultdict[str, list[tuple[str, LoggedVisit]]](list)
     with store.database.reading() as db:
-        for id, door_id, *logged in db.execute(theirs.add_columns(*columns).where(had_trouble)):
-            visit = LoggedVisit(*logged)
+        for row in db.execute(select(*columns).where(had_trouble, *theirs)):
+            visit = LoggedVisit(row.decision, row.reason, row.details)
             if visit.cause and visit.reason not in ("badge_required", "pin_required"):
-                stops[id].append((door_id, visit))
-        totals = db.execute(theirs.add_columns(*people, func.count()).group_by(*people)).all()
+                stops[row.employee_uid].append((row.door_id, visit))
+        totals = dict(db.execute(counts.where(*theirs)).all())
+        people = db.execute(staff.where(~Employee.is_visitor, ~Employee.suspended)).all()
         doors = dict(db.execute(select(Door.id, Door.name)).all())
     found = []
-    for id, name, email, attempts in totals:
-        if not (own := stops[id]):
+    for uid, id, name, email in people:
+        if not (own := stops[uid]):
             continue
+        attempts = totals.get(uid, len(own))
         door_id, cause = Counter((door, str(one.cause)) for door, one in own).most_common(1)[0][0]
         by_face = sum(visit.face_failed for _, visit in own)
         found.append(

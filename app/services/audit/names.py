@@ -12,6 +12,8 @@ from app.db.tables.doors import Door
 from app.policy.roles import HOST
 from app.services.storage.store import Store
 
+_CREATED = aliased(Event)  # made once, as that costs more than the query
+
 
 def key_name(key: Key) -> str:
     return f"{key.name} ({key.role} key)"
@@ -19,10 +21,9 @@ def key_name(key: Key) -> str:
 
 def first_event_of(door_id: str) -> ScalarSelect[int]:
     """The number at which the latest door with this id began. Earlier ones are another door's."""
-    created = aliased(Event)
-    number = select(func.coalesce(func.max(created.number), 0))
+    number = select(func.coalesce(func.max(_CREATED.number), 0))
     # concat() makes SQLite use the index of reasons, and not read all of the door's events.
-    is_its_creation = (created.reason == "door_created") & (created.door_id.concat("") == door_id)
+    is_its_creation = (_CREATED.reason == "door_created") & (_CREATED.door_id.concat("") == door_id)
     return number.where(is_its_creation).scalar_subquery()
 
 

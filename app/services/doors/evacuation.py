@@ -70,7 +70,8 @@ def roll_call(store: Store, caller: Caller, building_id: str | None) -> RollCall
         zone = ZoneInfo(find_building(db, building_id).time_zone) if building_id else zone
         since = datetime.combine(store.now().astimezone(zone), time(), zone)
         entered = (Event.decision == Decision.GRANT) | (Event.reason == BADGE_PASSED)
-        latest = select(func.max(Event.number)).group_by(Event.employee_uid)
+        # concat() makes SQLite use the index of times, and not read the whole log.
+        latest = select(func.max(Event.number)).group_by(Event.employee_uid.concat(""))
         latest = latest.where(Event.time >= since, Event.door_id.concat("").in_(doors), entered)
         entries = select(Event.employee_uid, Event.door_id, Event.time).where(
             Event.number.in_(latest), Event.employee_uid.is_not(None)
