@@ -1,6 +1,6 @@
 from urllib.parse import quote
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from app.db.tables.access import ConfirmedFrame, GrantedFrame, VisitRow
 from app.db.tables.audit import Event
@@ -108,10 +108,16 @@ def test_a_deleted_photo_leaves_the_template_but_the_last_one_stays(office):
     assert len({event["score"] for event in office.items("events")}) == 2
 
 
+def _count(site, column):
+    with site.store.database.reading() as db:
+        return db.scalar(select(func.count(column)))
+
+
 def test_erasure_leaves_nothing_in_any_table_or_file(office):
     office.http.patch("/v1/employees/e17", json={"name": "A name to search for"})
     office.add_door("safe", mode="badge_and_face")
     office.show_badge(office.knock(frame(), door="safe"), "0042", "safe")
+    office.knock(frame(number=1), door="safe")  # a visit that waits for their badge
     sealed = [
         Photo.sealed_crop,
         Embedding.sealed,
@@ -121,7 +127,7 @@ def test_erasure_leaves_nothing_in_any_table_or_file(office):
         Employee.wrapped_key,
     ]
     with office.store.database.reading() as db:
-        traces = [db.scalars(select(column)).first()[:24] for column in sealed]
+        traces = [db.scalar(select(column).where(column.is_not(None)))[:24] for column in sealed]
     traces.append(b"A name to search for")
 
     def stored():
@@ -136,8 +142,8 @@ def test_erasure_leaves_nothing_in_any_table_or_file(office):
     assert b"IHDR" not in stored() and b"\x93NUMPY" not in stored()
     assert office.http.delete("/v1/employees/e17").status_code == 204
     assert not any(trace in stored() for trace in traces)
-    assert [office.count(column.class_) for column in sealed] == [0] * len(sealed)
-    assert [event["employee"] for event in office.items("events")] == [None, None]
+    assert [_count(office, column) for column in sealed] == [0] * len(sealed)
+    assert [event["employee"] for event in office.items("events")] == [None] * 3
     assert outcome(office.knock(frame(number=1)))[0] == "deny"
 
 

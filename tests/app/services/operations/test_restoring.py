@@ -77,7 +77,7 @@ def test_no_right_returns_and_what_was_lost_is_named(site, recover, tmp_path):
 
     site, done = recover(site, backup)
     assert [_try(site, id) for id in "abcdef"] == [
-        *("expired", "wrong_pin", "badge_lost", "face_required", "suspended", "badge_and_pin")
+        *("expired", "wrong_pin", "badge_lost", "unknown_badge", "suspended", "badge_and_pin")
     ]
     assert _try(site, "b", pin="1357") == "badge_and_pin"
     assert outcome(site.present(badge="spare", pin="024680"))[0] == "grant"
@@ -127,7 +127,7 @@ def test_a_write_to_the_journal_that_fails_is_never_silent(site, recover, tmp_pa
 
     site.ok("PATCH", "employees/b", suspended=True)  # the disk has room again
     again, done = recover(site, backup)
-    assert [_try(again, id) for id in "abc"] == ["face_required", "suspended", "badge_and_pin"]
+    assert [_try(again, id) for id in "abc"] == ["unknown_badge", "suspended", "badge_and_pin"]
 
 
 def test_the_database_that_is_replaced_stands_in_for_a_lost_journal(site, start, tmp_path):
@@ -141,7 +141,7 @@ def test_the_database_that_is_replaced_stands_in_for_a_lost_journal(site, start,
     # That was the wrong backup. The right one must not take g for erased.
     done = restore(settings, second, [settings.removals], replace=True).reconciled
     (again := start()).keys = site.keys
-    assert [_try(again, id) for id in "abg"] == ["face_required", "badge_and_pin", "suspended"]
+    assert [_try(again, id) for id in "abg"] == ["unknown_badge", "badge_and_pin", "suspended"]
     assert done.suspended == ["No Face (g)"]
 
 

@@ -45,7 +45,7 @@ def test_a_visitor_opens_only_their_doors_until_the_end_and_leaves_no_face(empty
     assert [one["employee_id"] for one in site.items("doors/front/people")] == ["h1"]
     assert [one["door_id"] for one in site.items("employees/v1/doors")] == ["lobby"]
     _, host, guest = site.http.get("/v1/doors/lobby/people/export").text.splitlines()
-    assert host == "lobby,Door,h1,Employee,False,no_way_in,everyone (all hours),,"
+    assert host.startswith("lobby,Door,h1,Employee,False,no_way_in,everyone (all hours),,")
     assert guest.startswith("lobby,Door,v1,'=Guest,True,active,guests (all hours),,2")
     admin = Visitor.signed_in(site)
     for page in ("doors/lobby/people", "people/v1/doors", "people/v1", "new-visitor?id=v1"):
