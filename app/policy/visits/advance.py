@@ -178,7 +178,7 @@ class _Transition:
         fault = outcomes.MIXED_FRAMES if result is TrackResult.REPLACEMENT else seen.fault
         # Once the face has matched, further frames would only be more tries for a stranger.
         is_look = bool(seen.frames) and is_same and not (is_late or visit.matched_at)
-        if is_same and (is_look or not evidence.frames):
+        if (is_same or visit.is_single) and (is_look or not evidence.frames):
             visit.quality = seen.quality or visit.quality
             evidence.picture = seen.picture or evidence.picture
         if fault and seen.quality:

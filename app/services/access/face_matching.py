@@ -33,7 +33,7 @@ class FaceMatcher:
 
     def match(self, shown: Credentials, claimed: Employee | None) -> Match:
         if isinstance(shown.face, outcomes.Outcome):
-            return Match(shown.face)
+            return Match(shown.face, claimed.uid if claimed and shown.badge else None)
         probe = self._probe(shown.face)
         if claimed:
             match = self._against_one(probe, shown, claimed)
