@@ -6,7 +6,8 @@ import pytest
 
 from ml.folders import list_people
 from ml.models.model_file import load_model
-from ml.models.shipped import SHIPPED_MODEL
+from ml.models.shipped import BUILT_IN, SHIPPED_MODEL
+from ml.recognition.embedder import load_embedder
 from ml.recognition.recogniser import Recogniser
 from ml.runtime import session
 from tests.photos import MODELS, SHARED
@@ -58,6 +59,12 @@ def models_with_liveness(liveness_samples, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model():
     return load_model(SHIPPED_MODEL)
+
+
+@pytest.fixture(scope="session")
+def in_float32():
+    """The default model's embedder without the rounding to 8 bits."""
+    return load_embedder(load_model(BUILT_IN["sface"]).weights, MODELS, "cpu")
 
 
 @pytest.fixture(scope="session")

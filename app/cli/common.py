@@ -8,7 +8,7 @@ from typer import Option
 
 from ml.types import InputError
 
-MODEL_HELP = "A model file, or a built-in model: sface, resnet29, or shipped for the newest."
+MODEL_HELP = "A model file, or a built-in one: sface2, sface, resnet29, or shipped for the newest."
 PeopleFile = Annotated[
     Path | None, Option("--people", help="Use only the people in this file, one a line.")
 ]

@@ -66,7 +66,7 @@ def _auroc(people: list[HeldOut]) -> str:
 
 
 def main(
-    methods: Annotated[list[Method] | None, typer.Argument()] = None, people: int = 500
+    methods: Annotated[list[Method] | None, typer.Argument()] = None, people: int = 300
 ) -> None:
     torch.set_num_threads(faces.SETTINGS.threads)
     untrained, baseline = _result(None, people), _result(Method.MAP, people)

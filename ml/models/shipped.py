@@ -4,8 +4,12 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 # A site that stores no model file of its own uses one of these, so none may change or go.
-BUILT_IN = {"sface": _HERE / "sface.safetensors", "resnet29": _HERE / "postern.safetensors"}
-SHIPPED_MODEL = BUILT_IN["sface"]  # for new sites
+BUILT_IN = {
+    "sface2": _HERE / "sface2.safetensors",
+    "sface": _HERE / "sface.safetensors",
+    "resnet29": _HERE / "postern.safetensors",
+}
+SHIPPED_MODEL = BUILT_IN["sface2"]  # for new sites
 
 
 def model_path(name: str | Path | None) -> Path:

@@ -9,9 +9,8 @@ from ml.models.shipped import BUILT_IN, SHIPPED_MODEL
 from ml.types import InputError
 
 _UPGRADE = (
-    "A better model is available: it stops far fewer staff, and refuses faces that it cannot "
-    "read. `postern model use sface` switches while the doors keep working, and "
-    "`postern model use resnet29` switches back."
+    "A better model is available: it is faster, and more accurate about poor frames. "
+    "`postern model use sface2` switches while the doors keep working."
 )
 
 

@@ -9,6 +9,7 @@ import safetensors.numpy
 import torch
 from torch.nn.functional import normalize
 
+from ml.matching.scores import spread
 from ml.models.model_file import load_model, model_bytes, parse_model
 from ml.models.shipped import BUILT_IN, SHIPPED_MODEL
 from ml.networks.backbones import build_network
@@ -44,13 +45,21 @@ def test_the_shipped_model_is_small_trained_and_describes_itself(model):
     assert model.gate and not (model.weights.mirror or model.weights.rehearsal)
 
 
-def test_openvino_agrees_with_torch(recogniser, model, crop):
+def test_openvino_agrees_with_torch(in_float32, model, crop):
     in_torch = _in_torch(model.weights)(crop)
-    np.testing.assert_allclose(recogniser.embed(crop), in_torch, atol=1e-5)
+    np.testing.assert_allclose(in_float32(crop), in_torch, atol=1e-5)
     assert np.ptp(in_torch, axis=0).max() > 1e-3
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+def test_8_bits_keep_the_embedding_and_its_spread_so_earlier_templates_match(recogniser, crop):
+    earlier = load_model(BUILT_IN["sface"])
+    assert recogniser.model.weights.ranges and recogniser.model.id == earlier.id
+    rounded, exact = recogniser.embed(crop), _in_torch(earlier.weights)(crop)
+    assert (rounded * exact).sum(axis=1).min() > 0.99
+    assert spread(rounded) == pytest.approx(spread(exact), rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["sface2", "resnet29"])
 def test_draws_that_share_a_batch_equal_separate_networks(name, crop):
     weights = load_model(BUILT_IN[name]).weights
     chip = np.asarray(

@@ -31,9 +31,11 @@ def test_a_failed_run_fails_its_callers_and_no_later_one():
     assert batcher(np.eye(2))[0].trace() == 2
 
 
-def test_the_gpus_batches_in_half_precision_agree_when_run_on_the_cpu(recogniser, model):
+def test_the_gpus_batches_in_half_precision_agree_when_run_on_the_cpu(
+    recogniser, model, in_float32
+):
     crops = [find_face(recogniser.detector, portrait(n)).crop for n in ("employee-1", "visitor")]
     embed = Embedder(model.weights, Batcher(torch_network(model.weights, MODELS, "cpu", half=True)))
     with ThreadPoolExecutor(4) as pool:
         for crop, found in zip(crops * 2, pool.map(embed, crops * 2), strict=True):
-            assert np.linalg.norm(found - recogniser.embed(crop), axis=1).max() < 0.01
+            assert np.linalg.norm(found - in_float32(crop), axis=1).max() < 0.01

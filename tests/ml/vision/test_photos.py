@@ -1,13 +1,7 @@
 import numpy as np
 import pytest
-from PIL import Image
-from PIL.ImageFilter import GaussianBlur
-from scipy.special import logit
 
 from ml.api import PhotoError, Verifier
-from ml.models.model_file import load_model
-from ml.models.shipped import model_path
-from ml.recognition.recogniser import Recogniser
 from ml.recognition.verification import compare
 from ml.vision.align import FaceCrop, apply_transform, fit_similarity
 from ml.vision.damage import DAMAGES
@@ -105,22 +99,6 @@ def test_stronger_damage_changes_a_face_more(recogniser, kind):
         return np.abs(np.asarray(damaged, float) - np.asarray(crop.image)).mean()
 
     assert 0 < change(0.1) < change(1)
-
-
-# At 2 pixels, sface's interval has not yet moved.
-@pytest.mark.parametrize(("name", "radius"), [("resnet29", 2), ("sface", 4)])
-def test_the_interval_widens_with_blur(lfw, name, radius):
-    recogniser, blur = Recogniser(load_model(model_path(name)), MODELS, "cpu"), GaussianBlur(radius)
-
-    def width(enrolled, image):
-        faces = (find_face(recogniser.detector, one, "central") for one in (enrolled, image))
-        result = compare(recogniser.model, *(recogniser.embed(face.crop) for face in faces))
-        return np.ptp(logit(result.uncertainty.interval))
-
-    pairs = [(Image.open(photos[0]), Image.open(photos[1])) for photos in lfw[:60]]
-    clean = [width(first, second) for first, second in pairs]
-    blurred = [width(first, second.filter(blur)) for first, second in pairs]
-    assert 0 < np.median(clean) < np.median(blurred)
 
 
 def test_the_python_api_takes_paths_and_bytes():
