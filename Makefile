@@ -8,7 +8,7 @@ FETCH := $(BIN)/python scripts/fetch_assets.py
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 export POSTERN_MODEL_DIR ?= $(CURDIR)/.assets/models
 
-.PHONY: demo run test test-postgres test-peers lint assets clients lock
+.PHONY: demo run test test-slow test-postgres test-peers lint assets clients lock
 
 demo: .venv/serving
 	$(FETCH)
@@ -20,7 +20,10 @@ run: .venv/serving
 	$(BIN)/postern serve
 
 test: assets
-	$(PYTEST) -m 'not peers'
+	$(PYTEST) -m 'not peers and not slow'
+
+test-slow: assets
+	$(PYTEST) -m 'slow and not peers'
 
 # Of the slow peers, only the fuzzer sends values that one database takes and the other refuses.
 test-postgres: assets

@@ -11,6 +11,7 @@ from app.db.schema import migrating
 from app.main import create_app
 from app.services.operations.retention import apply_retention
 from app.settings import Settings
+from ml.vision.liveness.mesh import FaceMesh
 from scripts import postgres as postgres_script
 from tests.app.mailbox import Mailbox
 from tests.app.operator import ADMIN_KEY, Operator
@@ -58,8 +59,14 @@ def migrated_sqlite(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def compiled_networks(recogniser):
+    """Sites share a compiled network for as long as anything holds it."""
+    return recogniser, FaceMesh.load(MODELS)
+
+
 @pytest.fixture
-def start(tmp_path, migrated_sqlite):
+def start(tmp_path, migrated_sqlite, compiled_networks):
     """Start a server in this process. Calling it again gives another on the same data."""
     with ExitStack() as stack:
 

@@ -155,6 +155,7 @@ class Site:
                         self.api.ok("DELETE", f"employees/{id}/lockout")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.peers) for n in (2, 3))])
 def test_nobody_is_granted_whom_the_last_change_shut_out(start, tmp_path, seed):
     site = Site(start, tmp_path, seed)

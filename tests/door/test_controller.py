@@ -50,6 +50,7 @@ def test_a_challenge_is_answered_from_a_wiegand_reader(site, door, run, camera, 
     assert pulses(pins) == 1
 
 
+@pytest.mark.slow
 def test_a_dead_camera_is_reported_opens_nothing_and_leaves_badge_and_pin(
     site, door, run, camera, pins, caplog
 ):

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from app.policy.schedules import DAYS
 from tests.app.operator import eventually
 from tests.door.peers import pulses
@@ -9,6 +11,7 @@ from tests.door.peers import pulses
 ALWAYS = [{"days": DAYS, "start": "00:00", "end": "24:00"}]
 
 
+@pytest.mark.slow
 def test_it_stands_open_until_a_lockdown_or_a_lost_server_and_opens_for_an_evacuation(
     site, door, run, camera, pins, monkeypatch
 ):

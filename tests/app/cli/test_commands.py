@@ -35,6 +35,7 @@ def test_verify_compares_two_files(tmp_path):
     assert "wall.jpg: no face" in postern("verify", EMPLOYEE[0], tmp_path / "wall.jpg", status=2)
 
 
+@pytest.mark.slow
 def test_enroll_knock_and_calibration_call_a_server(tmp_path, monkeypatch):
     with local_server(tmp_path) as server, httpx.Client(base_url=server.url) as client:
         monkeypatch.setenv("POSTERN_URL", server.url)
@@ -51,6 +52,7 @@ def test_enroll_knock_and_calibration_call_a_server(tmp_path, monkeypatch):
     assert "No Postern server" in postern("calibration", status=2)
 
 
+@pytest.mark.slow
 def test_host_commands_work_beside_a_running_server(empty, tmp_path, monkeypatch):
     monkeypatch.setenv("POSTERN_DATA_DIR", str(empty.store.settings.data_dir))
     shutil.copytree(PHOTOS, tmp_path / "people" / "e17", ignore=shutil.ignore_patterns("visitor*"))
@@ -101,6 +103,7 @@ def test_evaluate_writes_the_very_scores_that_the_service_uses(office, tmp_path)
     assert json.loads((tmp_path / "report.json").read_text())["by_group"][0]["fnmr"]["value"] == 0.5
 
 
+@pytest.mark.slow
 def test_a_folder_with_no_strangers_still_gets_a_reliability_diagram(orl, tmp_path):
     postern(
         "evaluate",
@@ -118,6 +121,7 @@ def test_a_folder_with_no_strangers_still_gets_a_reliability_diagram(orl, tmp_pa
     assert 'alt="Reliability"' in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_two_processes_train_a_model_that_a_server_can_use(orl, tmp_path, start, monkeypatch):
     for person in sorted(orl.glob("s*"))[:10]:
         shutil.copytree(person, tmp_path / "faces" / person.name, copy_function=shutil.copyfile)
@@ -150,6 +154,7 @@ def test_two_processes_train_a_model_that_a_server_can_use(orl, tmp_path, start,
     assert model_id in said and site.items("events")[0]["model_id"] == model_id
 
 
+@pytest.mark.slow
 def test_a_wheel_works_outside_the_checkout(tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)

@@ -92,6 +92,7 @@ def test_the_command_line_resets_a_password(empty, monkeypatch):
     assert postern("accounts", "list").split() == ["admin", "admin", "enroller", "desk"]
 
 
+@pytest.mark.slow
 def test_serve_speaks_https_with_a_certificate_made_as_the_docs_say(tmp_path, monkeypatch):
     monkeypatch.setenv("POSTERN_DATA_DIR", str(tmp_path / "data"))
     chain, key, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()

@@ -29,6 +29,7 @@ def _file(name, data):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
 
 
+@pytest.mark.slow
 def test_from_first_run_to_a_grant_and_after_erasure_a_refusal(building, tmp_path):
     building.admin.page.goto("/")
     building.admin.sees("There is no account yet")
@@ -144,6 +145,7 @@ def test_every_page_when_full_of_names_that_look_like_code(building):
     assert admin.faults == []
 
 
+@pytest.mark.slow
 def test_a_schedule_is_painted_and_a_roster_checked_before_it_is_imported(building):
     admin, api = building.first_run(), building.api
     admin.page.goto("/console/new-schedule")

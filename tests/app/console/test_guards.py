@@ -82,6 +82,7 @@ def test_a_forged_post_fails_on_every_route(office):
     assert office.count(Event) == events
 
 
+@pytest.mark.slow
 def test_no_route_fails_on_a_bad_form_or_query(office):
     admin = Visitor.signed_in(office)
     names = [

@@ -52,6 +52,7 @@ def test_a_slow_import_outlives_its_request_and_is_not_started_twice(start, monk
     eventually(lambda: "1 enrolled" in admin.http.get(progress).text)
 
 
+@pytest.mark.slow
 def test_a_roster_is_mapped_corrected_imported_and_its_suspensions_lifted(building, tmp_path):
     admin, api, page = building.first_run(), building.api, building.admin.page
     api.enrol_without_face("old")

@@ -115,6 +115,7 @@ def _times_are_the_sites(admin, api, zone):
     assert days == ["24", "25", "26", "30", "31"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "zone", ["Pacific/Pago_Pago", pytest.param("Pacific/Kiritimati", marks=pytest.mark.peers)]
 )

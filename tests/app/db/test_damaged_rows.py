@@ -5,6 +5,7 @@ import threading
 from contextlib import closing, contextmanager
 from itertools import count
 
+import pytest
 from sqlalchemy import LargeBinary
 
 from app.db.tables.base import Base
@@ -94,6 +95,7 @@ def _damaged(file, table, values):
         db.execute(f"UPDATE {table} SET {assign} WHERE rowid = ?", (*first[1:], first[0]))
 
 
+@pytest.mark.slow
 def test_one_damaged_row_stays_one_rows_fault(sqlite_only, start, monkeypatch, tmp_path):
     jobs, numbers = {}, count()
     monkeypatch.setattr(

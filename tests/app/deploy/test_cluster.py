@@ -30,6 +30,7 @@ def _operators(running):
     return front, *others
 
 
+@pytest.mark.slow
 def test_replicas_share_the_gallery_replays_lockouts_and_the_outbox(running):
     front, one, other = _operators(running)
     assert len(front.items("events", kind="change", reason="key_created")) == 2
@@ -54,6 +55,7 @@ def test_replicas_share_the_gallery_replays_lockouts_and_the_outbox(running):
     assert [json.loads(body)["id"] for body, _ in calls] == decided
 
 
+@pytest.mark.slow
 def test_doors_outlast_a_lost_replica_and_a_database_crash(running, postgres):
     front, *_ = _operators(running)
     front.enrol()

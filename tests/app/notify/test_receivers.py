@@ -21,6 +21,7 @@ from tests.app.operator import Operator, eventually, outcome, problem
 from tests.photos import frame
 
 
+@pytest.mark.slow
 def test_webhooks_queued_while_the_receiver_is_down_arrive_after_a_crash(tmp_path):
     port = free_port()
     with (

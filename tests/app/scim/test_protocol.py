@@ -4,6 +4,7 @@ Microsoft's are "Develop and plan provisioning for a SCIM endpoint" and "Known i
 resolutions with SCIM 2.0 protocol compliance". Okta's is "Okta and SCIM Version 2.0".
 """
 
+import pytest
 from fastapi.testclient import TestClient
 from scim2_client.engines.httpx2 import SyncSCIMClient
 from scim2_tester import check_server
@@ -15,6 +16,7 @@ from tests.app.scim.directory import ENTERPRISE, GROUP, PATCH, USER, op
 WORK_EMAIL = 'emails[type eq "work"].value'
 
 
+@pytest.mark.slow
 def test_scim2_tester_finds_no_fault(site, scim):
     http = TestClient(site.http.app, "http://testserver/scim/v2", headers=scim.key)
     results = check_server(SyncSCIMClient(http), seed=0)

@@ -63,6 +63,7 @@ def test_metrics_count_stages_decisions_and_errors(office):
     assert counts == [4, 3, 2]
 
 
+@pytest.mark.slow
 def test_a_stop_answers_whoever_waits_and_the_log_holds_no_secret(tmp_path):
     with (
         local_server(tmp_path, threads=1) as server,

@@ -109,6 +109,7 @@ def test_an_ensemble_serves_the_networks_that_its_members_learned(run_small, peo
     assert np.linalg.norm(members[1] - alone[0]) > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", Method)
 def test_every_method_trains_sface(run, method):
     model, curves = run(**SFACE, method=method, epochs=3)
@@ -148,6 +149,7 @@ def test_no_person_is_on_both_sides_of_the_split(people):
     assert (len(split.training), len(split.validation), sides[0] & sides[1]) == (32, 8, set())
 
 
+@pytest.mark.slow
 def test_a_resnet_learns_from_scratch(run):
     start = backbones.untouched_resnet("resnet18", imagenet=False, seed=0)
     options = {"method": Method.MLE, "learn": "all", "mining": "random", "rate": 0.01}
@@ -156,6 +158,7 @@ def test_a_resnet_learns_from_scratch(run):
     assert model.weights.backbone.architecture == "resnet18-groupnorm"
 
 
+@pytest.mark.slow
 def test_a_users_onnx_network_gets_a_bayesian_head_and_a_calibration(run_small, people):
     model, curves = run_small()
     _assert_learned(curves)

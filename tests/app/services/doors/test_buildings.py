@@ -65,6 +65,7 @@ def test_one_building_locks_down_while_the_other_admits(campus):
     campus.ok("DELETE", "buildings/south")
 
 
+@pytest.mark.slow
 def test_a_limited_caller_finds_nothing_of_the_other_building_on_any_route(campus):
     orders(campus, "south", contact="forced")
     campus.ok("POST", "buildings/south/lockdown")

@@ -101,6 +101,7 @@ def test_a_restore_that_cannot_work_changes_nothing(office, backup, tmp_path):
     assert outcome(office.knock(frame())) == ("deny", "lockdown")
 
 
+@pytest.mark.slow
 def test_the_commands_move_a_site_and_say_what_they_cannot_know(
     office, tmp_path, monkeypatch, new_database
 ):

@@ -37,6 +37,7 @@ def test_a_database_that_cannot_be_opened_is_named(start, tmp_path):
             start(database_url=url)
 
 
+@pytest.mark.slow
 def test_an_acknowledged_enrolment_survives_kill_9(tmp_path):
     with local_server(tmp_path) as server, httpx.Client(base_url=server.url, timeout=60) as client:
         assert Operator(client, server.admin_key).enrol().status_code == 201
@@ -47,6 +48,7 @@ def test_an_acknowledged_enrolment_survives_kill_9(tmp_path):
         assert outcome(site.knock(frame()))[0] == "grant"
 
 
+@pytest.mark.slow
 def test_memory_levels_off_over_frames_of_varied_size(tmp_path):
     """A leak check, not a target: it fails if each frame or each new size keeps its pixels."""
 

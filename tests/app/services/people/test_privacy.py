@@ -4,6 +4,7 @@ import random
 import zipfile
 from contextlib import closing
 
+import pytest
 from PIL import Image
 from sqlalchemy import delete, select
 
@@ -50,6 +51,7 @@ def test_an_erasure_leaves_no_name_ciphertext_or_key_in_the_data_folder(sqlite_o
     assert [trace for trace in traces if trace in after] == []
 
 
+@pytest.mark.slow
 def test_no_stale_copy_of_a_row_survives_when_pages_were_rebalanced(sqlite_only, empty):
     rng, site = random.Random(0), empty.store
     names = {f"{n:05}": f"<name-{n:05}>" + "x" * rng.randrange(200, 450) for n in range(3000)}

@@ -27,6 +27,7 @@ ROSTER = (
 )
 
 
+@pytest.mark.slow
 def test_a_failed_delivery_is_shown_and_loses_nothing(start, mailbox):
     site = start(**mailbox.settings)
     imported = run(site, ROSTER)
