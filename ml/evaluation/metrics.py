@@ -39,7 +39,7 @@ def _estimate(values: Floats, trials: int) -> Estimate:
     low, high = np.nanquantile(values, [0.025, 0.975]).tolist()
     # Resampling cannot find an outcome that never occurred, so the exact binomial bound stands in.
     unseen = 1 - 0.025 ** (1 / max(trials, 1))
-    low, high = min(low, 1 - unseen), max(high, unseen)
+    low, high = 1 - unseen if low == 1 else low, high or unseen
     return Estimate(float(values[0]), low, high, trials)
 
 

@@ -7,6 +7,7 @@ from ml.evaluation import metrics
 from ml.evaluation.lists import read_groups, read_pairs
 from ml.evaluation.pairs import fold_accuracies
 from ml.evaluation.protocol import Protocol, Trials
+from ml.evaluation.report import counted
 from ml.folders import list_people
 from ml.types import InputError
 
@@ -106,3 +107,8 @@ def test_a_folder_is_listed_in_name_order_without_its_clutter(tmp_path):
         ("a", ["1.png"]),
         ("b", ["1.JPG", "2.jpg"]),
     ]
+
+
+def test_no_error_in_some_trials_is_not_shown_as_a_certain_zero():
+    found = metrics.share(np.zeros(100, bool), np.arange(100))
+    assert counted(found) == "0 of 100, 0% (0 to 3.62)"  # Clopper and Pearson's bound
