@@ -1,7 +1,0 @@
-"""The next schema."""
-
-revision, down_revision = "0014", "0013"
-
-
-def upgrade() -> None:
-    pass
