@@ -35,6 +35,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         site.add_door()
         site.ok("POST", "groups", id="nights", name="Nights")
         site.ok("POST", "schedules", id="office", name="Office", periods=[])
+        site.add_door("none")
         for _ in range(20):  # with no room left, no address that is made up can ever be called
             site.ok("POST", "receivers", url=f"{server.url}/nowhere", door_id="none")
         own_key = site.ok("POST", "keys", name="Fuzz", role="admin")["key"]
