@@ -22,7 +22,7 @@ from benchmarks.doors.site_faces import SiteFaces, site_faces
 from benchmarks.doors.site_rates import Site
 from ml.evaluation.metrics import share
 from ml.matching.fusion import fuse
-from ml.matching.scores import Templates, score_table
+from ml.matching.scores import Templates
 from ml.models.model_file import Model
 from ml.types import Floats, Indices
 
@@ -106,14 +106,14 @@ def cell(data: SiteFaces, model: Model, visits: list[Visit], size: int) -> dict[
     ends = np.cumsum([len(visit.looks) for visit in visits])
     for _ in range(_DRAWS):
         site = Site(data, model, rng.choice(len(data.protocol.enrolled), size, replace=False), 3)
-        alone = np.where(data.usable, score_table(probes, site.templates).max(axis=1), -np.inf)
+        alone = np.where(data.usable, site.scores(probes).max(axis=1), -np.inf)
         is_admitted = np.zeros(len(alone), bool)
         own = np.flatnonzero(np.isin(data.protocol.owners, site.staff) & data.usable)
         for row in np.intersect1d(own, data.protocol.probe_rows).tolist():
             match = _by_face(site, 1e-3, probes[[row]], 1)
             is_theirs = match.person == str(data.protocol.owners[row])
             is_admitted[row] = match.outcome == MATCHED and is_theirs
-        by_visit = np.split(score_table(looks, site.templates), ends[:-1])
+        by_visit = np.split(site.scores(looks), ends[:-1])
         for visit, scores in zip(visits, by_visit, strict=True):
             if visit.owner in site.staff:
                 _try_staff(site, visit, is_admitted, tally)
