@@ -106,7 +106,7 @@ def test_saving_one_card_keeps_the_others_and_asks_before_it_undoes_or_destroys(
     page.get_by_label("Asks for").select_option("badge_and_face")
     page.get_by_label("Add a group").select_option("lab")
     admin.press("Save rules")
-    admin.sees("Everyone is still admitted")
+    admin.sees("keeps nobody out")
     admin.inspect("door, everyone stays")
     page.locator("[name=group]").first.select_option("")
     save("Save rules")
