@@ -108,7 +108,7 @@ def test_saving_one_card_keeps_the_others_and_asks_before_it_undoes_or_destroys(
     admin.press("Save rules")
     admin.sees("keeps nobody out")
     admin.inspect("door, everyone stays")
-    page.locator("[name=group]").first.select_option("")
+    page.locator("[name=group]").first.select_option(label="Remove this rule")
     save("Save rules")
     admin.sees(key)
     api.ok("PATCH", "doors/front", name="Gate")
