@@ -16,7 +16,7 @@ from PIL import Image
 
 from benchmarks import faces
 from benchmarks.doors.presentations import jpeg
-from benchmarks.serving import Building, camera_frame, medians_in_turn
+from benchmarks.serving import REAL_PEOPLE, Building, camera_frame, medians_in_turn
 from ml.runtime.downloads import RESNET29, SFACE, YUNET
 from ml.vision.liveness.texture import TextureCheck
 
@@ -92,6 +92,8 @@ def _on_frame(work: Callable[[bytes], object], frames: list[bytes], number: int)
 def measure(building: Building) -> None:
     frames, bare = [camera_frame(number) for number in range(_FRAMES)], bare_networks()
     halls, reasons = [_empty_hall(number) for number in range(_FRAMES)], Counter[str]()
+    # Elsewhere in the frame, or they would count as repeats of the frames that are granted.
+    waiting = [camera_frame(10 * REAL_PEOPLE + number) for number in range(_FRAMES // 10)]
     peers = {"The face_recognition recipe": recipe(), "OpenCV's YuNet and SFace": opencv()}
     with building.serving(threads=1) as server:
         knock = building.knocker(server)
@@ -101,7 +103,7 @@ def measure(building: Building) -> None:
 
         work = {name: partial(_on_frame, one, frames) for name, one in peers.items()}
         cheap: dict[str, Callable[[int], object]] = {
-            _WAITING: lambda n: send(frames[n // 10], "blink", f"wait {n // 10}"),
+            _WAITING: lambda n: send(waiting[n // 10], "blink", f"wait {n // 10}"),
             _EMPTY: lambda n: send(halls[n], "empty", "idle"),
             "An empty frame like the last": lambda _: send(halls[0], "still", "idle"),
         }
