@@ -71,7 +71,14 @@ def stolen_badge(folder: Path) -> None:
             "/v1/employees", data=fields, files=files("photos", employee[:3])
         ).raise_for_status()
         http.post(
-            "/v1/doors", json={"id": "d", "name": "Door", "learn_templates": True, "lockout": False}
+            "/v1/doors",
+            json={
+                "id": "d",
+                "name": "Door",
+                "liveness": "texture_only",
+                "learn_templates": True,
+                "lockout": False,
+            },
         ).raise_for_status()
 
         def attempt(who: str, frames: list[bytes]) -> None:
