@@ -14,7 +14,7 @@ from benchmarks import faces
 from benchmarks.doors import presentations
 from benchmarks.doors.presentations import Picture, filmed, jpeg, placed, placing
 from ml.runtime.downloads import YUNET, read_weights
-from ml.types import Floats, Pixels
+from ml.types import Floats, PhotoError, Pixels
 from ml.vision.damage import dark_glasses
 from ml.vision.decode import decode
 from ml.vision.detect import Detector
@@ -147,5 +147,8 @@ def stills(people: Iterable[list[Path]], attack: Attack, seed: int = 0) -> Itera
     for number, paths in enumerate(people):
         rng = np.random.default_rng([seed, number])
         eye_distance = rng.uniform(45, 110)
-        pictures = [_picture(_pixels(path), eye_distance) for path in paths]
+        try:
+            pictures = [_picture(_pixels(path), eye_distance) for path in paths]
+        except PhotoError:  # it has no face to be found
+            continue
         yield Showing(paths[0].stem, [path.read_bytes() for path in paths], attack(pictures, rng))

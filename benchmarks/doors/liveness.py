@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -26,7 +26,6 @@ from benchmarks import faces
 from benchmarks.doors import clips, presentations
 from benchmarks.doors.clips import Showing
 from benchmarks.doors.presentations import Picture, Trick, filmed
-from ml.types import PhotoError
 from ml.vision.damage import Rng
 
 _KEY = "the-liveness-benchmark"
@@ -81,12 +80,7 @@ def _site() -> Iterator[Site]:
 
 
 def _row(site: Site, showings: Iterator[Showing], doors: Iterable[str]) -> dict[str, object]:
-    visits: list[dict[str, list[dict]]] = []
-    while True:
-        with suppress(PhotoError):  # a source photo in which no face is found
-            if (shown := next(showings, None)) is None:
-                break
-            visits += filter(None, [site.show(shown, doors)])
+    visits = [replies for shown in showings if (replies := site.show(shown, doors))]
     row: dict[str, object] = {"Visits": len(visits)}
     matched = ("blink_required", "matched")
     row["Face matched"] = sum(any(r["reason"] in matched for r in v["face"]) for v in visits)
