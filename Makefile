@@ -67,4 +67,5 @@ lock:
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps --editable ./door
 	touch $@ .venv/serving
