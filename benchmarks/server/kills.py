@@ -45,7 +45,11 @@ def _serve(settings: Settings, port: int) -> None:
 def measure(folder: Path, kills: int) -> None:
     key, port = secrets.token_urlsafe(), free_port()
     settings = Settings(
-        data_dir=folder, database_url=None, model_dir=MODEL_DIR, admin_key=SecretStr(key)
+        data_dir=folder,
+        database_url=None,
+        model_dir=MODEL_DIR,
+        admin_key=SecretStr(key),
+        download_liveness=False,
     )
     url, headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {key}"}
     http = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
