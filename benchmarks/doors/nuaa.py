@@ -17,6 +17,7 @@ from benchmarks.faces import MODEL_DIR
 from ml.progress import track
 from ml.vision.decode import decode
 from ml.vision.fingerprint import fingerprint, same_frames
+from ml.vision.pyramid import Pyramid
 
 
 def _encode(image: Image.Image, kind: str = "JPEG", quality: int = 95) -> bytes:
@@ -35,7 +36,7 @@ def repeats(folder: Path) -> None:
         known: list[bytes] = []
         for index, (_, path) in enumerate(sorted(frames)):
             image = decode(path.read_bytes())
-            own = fingerprint(image)
+            own = fingerprint(Pyramid(image))
             if known:
                 errors["real next frame stopped"].append(
                     same_frames(known[-FRAMES_A_PERSON:], own).any()
@@ -49,7 +50,7 @@ def repeats(folder: Path) -> None:
                 }
                 for name, copy in copies.items():
                     errors[f"{name} copy passed"].append(
-                        not same_frames([own], fingerprint(decode(copy)))[0]
+                        not same_frames([own], fingerprint(Pyramid(decode(copy))))[0]
                     )
     for name, flags in errors.items():
         print(f"{name}: {sum(flags)} of {len(flags)} ({sum(flags) / len(flags):.2%})")

@@ -53,7 +53,7 @@ def _off_and_on(recogniser: Recogniser, spoil: Spoil, path: Path) -> tuple[Usabl
     photo = spoil(photo, find_face(recogniser.detector, photo, "central").detection.landmarks, rng)
     on = off = recogniser.read(photo, "central")
     gated = _unless(on, on.enrolment_fault, on.door_fault)
-    if on.face.photo is not photo:
+    if on.face.quarter_turns:
         try:
             off = recogniser.read_face(find_face(recogniser.detector, photo, "central"))
         except PhotoError:

@@ -61,13 +61,11 @@ def opencv() -> Callable[[bytes], object]:
 
 def bare_networks() -> dict[str, Callable[[int], object]]:
     recogniser, rng = faces.recogniser(), np.random.default_rng(0)
-    photo, face, crops = (
-        rng.random(shape, np.float32)
-        for shape in ((1, 3, 256, 320), (1, 3, 112, 112), (2, 3, 80, 80))
-    )
+    photo = rng.integers(0, 256, (1, 256, 320, 3), np.uint8)
+    face, crops = (rng.random(shape, np.float32) for shape in ((1, 3, 112, 112), (2, 3, 80, 80)))
     texture = TextureCheck.load(faces.MODEL_DIR)
     return {
-        "Its detector, bare": lambda _: recogniser.detector._session(photo),
+        "Its detector, bare": lambda _: recogniser.detector._network(photo),
         "Its embedder with 8 samples, bare": lambda _: recogniser.embed._network(face),
         "Its texture networks, bare": lambda _: texture._network(crops),
     }

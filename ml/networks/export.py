@@ -1,4 +1,4 @@
-"""Export a torch network to ONNX. Run as a child process, so that a server never loads torch."""
+"""Export a network to ONNX. Run as a child process, so that a server never loads torch."""
 
 import pickle
 import sys
@@ -11,6 +11,7 @@ from ml.models.weights import Weights
 from ml.networks.int8 import quantise
 from ml.networks.minifasnet import LivenessNetwork
 from ml.networks.sampled import SampledNetwork
+from ml.networks.yunet import yunet
 
 
 def embedder(weights: Weights, model_dir: Path | None) -> bytes:
@@ -33,5 +34,5 @@ def _export(network: nn.Module, views: Tensor) -> bytes:
 
 if __name__ == "__main__":
     # The parent process is the only writer of this pipe.
-    build = {"embedder": embedder, "liveness": liveness}[sys.argv[1]]
+    build = {"detector": yunet, "embedder": embedder, "liveness": liveness}[sys.argv[1]]
     Path(sys.argv[2]).write_bytes(build(*pickle.load(sys.stdin.buffer)))  # type: ignore[operator]

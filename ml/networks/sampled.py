@@ -36,14 +36,16 @@ class SampledNetwork(nn.Module):
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         features = self.early(views)
-        return self.tail(self.late(features)).float(), _around_mouth(features[0]).float()
+        return self.tail(self.late(features)).float(), _around_mouth(features).float()
 
 
 def _around_mouth(features: Tensor) -> Tensor:
-    if features.ndim == 1:  # a user's ONNX network shows only its embedding
-        return features.clone()
+    if features.ndim == 2:  # a user's ONNX network shows only its embedding
+        return features[0].clone()
     side = features.shape[-1]
-    return features[:, 4 * side // 7 :, 2 * side // 7 : side - 2 * side // 7].mean((1, 2))
+    rows, columns = slice(4 * side // 7, None), slice(2 * side // 7, side - 2 * side // 7)
+    # Channels last is how the convolutions leave their output.
+    return features.permute(0, 2, 3, 1)[:1, rows, columns].mean((0, 1, 2))
 
 
 class _SeparateTails(nn.Module):

@@ -5,6 +5,7 @@ Most of a door's frames are empty, or show the face that the last one did.
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from PIL import Image
 
@@ -17,10 +18,10 @@ from ml.vision.faces import (
     find_face_near,
     may_show_a_face,
     no_face,
-    turned,
 )
 from ml.vision.fingerprint import fingerprint, same_frames
 from ml.vision.pose import Place
+from ml.vision.pyramid import Pyramid
 
 # While frames are empty, one in this many is searched at every scale, and in every turn too.
 _EVERY_SCALE_EVERY, _THOROUGH_EVERY = 5, 20
@@ -36,11 +37,11 @@ class Doorway:
     quick_searches: int = _THOROUGH_EVERY  # since the last thorough one
 
     def search(
-        self, recogniser: Recogniser, photo: Image.Image, timing: Timing, *, is_alone: bool
+        self, recogniser: Recogniser, image: Image.Image, timing: Timing, *, is_alone: bool
     ) -> "FrameSearch":
         """A frame that `is_alone` has no others after it, so it is always searched thoroughly."""
         is_thorough = is_alone or self.quick_searches >= _THOROUGH_EVERY
-        photo = photo if is_alone else turned(photo, self.quarter_turns)
+        photo = Pyramid(image).turned(0 if is_alone else self.quarter_turns)
         return FrameSearch(self, recogniser, photo, timing, is_alone, is_thorough)
 
 
@@ -48,7 +49,7 @@ class Doorway:
 class FrameSearch:
     doorway: Doorway
     recogniser: Recogniser
-    photo: Image.Image
+    photo: Pyramid
     timing: Timing
     is_alone: bool
     is_thorough: bool
@@ -86,7 +87,7 @@ class FrameSearch:
         with suppress(PhotoError):
             if self.is_thorough:
                 return self.read().face
-        doorway.empty_view, doorway.is_surely_empty = fingerprint(self.photo), self.is_thorough
+        doorway.empty_view, doorway.is_surely_empty = self._view, self.is_thorough
         raise no_face()
 
     def read(self) -> Reading:
@@ -102,7 +103,11 @@ class FrameSearch:
         self._reading = reading
         return reading
 
+    @cached_property
+    def _view(self) -> bytes:
+        return fingerprint(self.photo)
+
     def _is_unchanged(self) -> bool:
         view = self.doorway.empty_view
         is_trusted = not self.is_thorough or (self.is_alone and self.doorway.is_surely_empty)
-        return bool(view and is_trusted and same_frames([view], fingerprint(self.photo))[0])
+        return bool(view and is_trusted and same_frames([view], self._view)[0])

@@ -57,7 +57,7 @@ class Embedder:
 
     def outputs(self, crop: FaceCrop) -> Outputs:
         shape = self._weights.backbone.preprocessing
-        chip = np.asarray(crop.align(shape.points, shape.side))
+        chip = crop.align(shape.points, shape.side)
         views = np.stack([chip, chip[:, ::-1]]) if self._weights.mirror else chip[None]
         raw, mouth = self._network(self._preprocess(views))
         return Outputs(unit(raw), float(np.linalg.norm(raw.mean(axis=0))), mouth)
@@ -67,9 +67,9 @@ class Embedder:
         clean = self(crop) if clean is None else clean
         if not self._weights.rehearsal:
             return clean
-        rng = np.random.default_rng(zlib.crc32(crop.image.tobytes()))
+        rng = np.random.default_rng(zlib.crc32(crop.pixels.tobytes()))
         images = (damage(crop.image, crop.landmarks, _STRENGTH, rng) for damage in _REHEARSED)
-        poor = np.mean([self(FaceCrop(image, crop.landmarks)) for image in images], axis=0)
+        poor = np.mean([self(crop.showing(image)) for image in images], axis=0)
         return unit(clean + self._weights.rehearsal * (poor - clean))
 
     def warm_up(self) -> Floats:

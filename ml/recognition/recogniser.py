@@ -14,6 +14,7 @@ from ml.runtime.downloads import YUNET, read_weights
 from ml.types import Floats, PhotoError
 from ml.vision.detect import Detector
 from ml.vision.faces import Face, Subject, find_face, no_face, turned_faces
+from ml.vision.pyramid import Pyramid
 from ml.vision.quality import CLEAR, DOOR, ENROLMENT, Quality, measure, shortfall
 
 Timing = Callable[[str], AbstractContextManager[object]]
@@ -59,16 +60,19 @@ class Recogniser:
         self.embed = load_embedder(model.weights, model_dir, self.device)
 
     def read(
-        self, photo: Image.Image, subject: Subject = "largest", timing: Timing = nullcontext
+        self,
+        photo: Image.Image | Pyramid,
+        subject: Subject = "largest",
+        timing: Timing = nullcontext,
     ) -> Reading:
         """The subject's face, set upright, or a PhotoError if there is none."""
-        face = None
+        face, photo = None, Pyramid.of(photo)
         with suppress(PhotoError), timing("detect"):
             face = find_face(self.detector, photo, subject)
         return self.read_upright(photo, face, subject, timing)
 
     def read_upright(
-        self, photo: Image.Image, face: Face | None, subject: Subject, timing: Timing
+        self, photo: Pyramid, face: Face | None, subject: Subject, timing: Timing
     ) -> Reading:
         """Other turns of the photo are tried only if the `face` in it is missing or doubtful."""
         readings, score = [], 0.0

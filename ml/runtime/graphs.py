@@ -1,4 +1,4 @@
-"""Torch networks as ONNX graphs: each is exported once, then read from the cache."""
+"""Networks as ONNX graphs: each is exported once, then read from the cache."""
 
 import pickle
 import subprocess
@@ -14,7 +14,7 @@ from ml.runtime.downloads import cache_dir
 from ml.runtime.session import Network, Session
 from ml.types import ModelError
 
-_VERSION = 5  # raise it when an exported network's code changes, to retire cached graphs
+_VERSION = 6  # raise it when an exported network's code changes, to retire cached graphs
 
 
 def cached_session(name: str, make: Callable[[], bytes]) -> Session:
@@ -26,7 +26,9 @@ def cached_session(name: str, make: Callable[[], bytes]) -> Session:
     return Session(cached)
 
 
-def cached_network(kind: Literal["embedder", "liveness"], name: str, *arguments: object) -> Network:
+def cached_network(
+    kind: Literal["detector", "embedder", "liveness"], name: str, *arguments: object
+) -> Network:
     """`arguments` go to the function `kind` of ml.networks.export, and `name` identifies them."""
     return cached_session(f"{kind}-{name}", lambda: _export_in_child(kind, arguments))
 

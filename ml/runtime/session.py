@@ -10,6 +10,8 @@ from hashlib import sha256
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from numpy.typing import NDArray
+
 from ml.types import Floats
 
 # Importing OpenVINO imports its model converter, which reports usage to its makers. The runtime
@@ -18,7 +20,7 @@ sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
 
-Network = Callable[[Floats], Sequence[Floats]]  # one input to all of its outputs
+Network = Callable[[NDArray], Sequence[Floats]]  # one input to all of its outputs
 
 _CONFIG = {
     # Photos side by side scale better than threads inside one, so a run stays on its caller's.
@@ -45,13 +47,9 @@ class Session:
         key = _identity(source), shape
         self._pool = _pools.get(key) or _pools.setdefault(key, _Pool(_read(source), shape))
 
-    def __call__(self, inputs: Floats) -> list[Floats]:
+    def __call__(self, inputs: NDArray) -> list[Floats]:
         """Every output, in the file's order."""
         return self._pool.run(inputs)
-
-    @property
-    def outputs(self) -> list[str]:
-        return [output.get_any_name() for output in self._pool.graph.outputs]
 
 
 class _Pool:
@@ -66,7 +64,7 @@ class _Pool:
         # A server opens several networks as it starts, and need not wait for each in turn.
         self._first: Future[openvino.InferRequest] | None = _compiling.submit(self._compile)
 
-    def run(self, inputs: Floats) -> list[Floats]:
+    def run(self, inputs: NDArray) -> list[Floats]:
         request = self._take(inputs.shape) or self._compile()
         results = list(request.infer([inputs], share_inputs=inputs.flags.writeable).to_tuple())
         with self._lock:

@@ -2,17 +2,18 @@
 
 import io
 import json
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from ml.types import Floats
-
-cv2.setNumThreads(1)  # photos side by side scale better than threads inside one
+from ml.types import Floats, Pixels
+from ml.vision.pyramid import Pyramid
 
 Points = tuple[tuple[float, float], ...]
 
@@ -30,12 +31,15 @@ _CROP_SPAN = 1.8  # in sides of dlib's chip: room for a tilted head and for loos
 _MAX_CROP_SIDE = 320
 
 
-def fit_similarity(source: Floats, target: Floats) -> Floats:
+def fit_similarity(source: Points | Floats, target: Points | Floats) -> Floats:
     """The 2x3 matrix of the least-squares rotation, scale and shift from source to target."""
-    start, end = source @ (1, 1j), target @ (1, 1j)
-    centred = start - start.mean()
-    turn = np.vdot(centred, end - end.mean()) / np.vdot(centred, centred)
-    shift = end.mean() - turn * start.mean()
+    # For a handful of points, Python's own numbers are faster than arrays.
+    start, end = ([complex(*xy) for xy in np.asarray(one).tolist()] for one in (source, target))
+    start_mean, end_mean = sum(start) / len(start), sum(end) / len(end)
+    centred = [point - start_mean for point in start]
+    turn = sum(old.conjugate() * new for old, new in zip(centred, end, strict=True))
+    turn /= sum(abs(point) ** 2 for point in centred) or 1
+    shift = end_mean - turn * start_mean
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
@@ -43,44 +47,41 @@ def apply_transform(matrix: Floats, points: Floats) -> Floats:
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
-def warp(image: Image.Image, to_image: Floats, side: int) -> Image.Image:
-    """Sample a square whose pixel (x, y) comes from `to_image @ (x, y, 1)`."""
+def warp(pixels: Pixels, to_pixels: Floats, side: int) -> Pixels:
+    """Sample a square whose pixel (x, y) comes from `to_pixels @ (x, y, 1)`."""
     # Pillow's convention, in which a pixel's centre is half a pixel from its corner.
-    centred = np.c_[to_image[:, :2], apply_transform(to_image, np.full(2, 0.5)) - 0.5]
+    centred = np.array([(a, b, shift + (a + b - 1) / 2) for a, b, shift in to_pixels.tolist()])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return Image.fromarray(cv2.warpAffine(np.asarray(image), centred, (side, side), flags=flags))
-
-
-def _shrunk(square: Image.Image) -> Image.Image:
-    """By a whole factor first, since interpolation only smooths a step of under two pixels."""
-    whole = square.width // _MAX_CROP_SIDE
-    pixels = np.asarray(square.reduce(whole) if whole > 1 else square)
-    scale = _MAX_CROP_SIDE * whole / square.width  # exact, though `reduce` rounds its size up
-    return Image.fromarray(
-        cv2.resize(pixels, None, fx=scale, fy=scale)[:_MAX_CROP_SIDE, :_MAX_CROP_SIDE]
-    )
+    return np.asarray(cv2.warpAffine(pixels, centred, (side, side), flags=flags))
 
 
 @dataclass(frozen=True)
 class FaceCrop:
     """A face with its surroundings. Stored losslessly, it embeds as the photo it came from."""
 
-    image: Image.Image
+    pixels: Pixels
     landmarks: Floats
 
     @classmethod
-    def cut(cls, photo: Image.Image, landmarks: Floats) -> Self:
-        to_photo = fit_similarity(np.array(DLIB_POINTS), landmarks)
-        centre = apply_transform(to_photo, np.full(2, DLIB_SIDE / 2))
-        side = max(round(np.hypot(*to_photo[:, 0]) * DLIB_SIDE * _CROP_SPAN), 1)
-        left, top = (round(value - side / 2) for value in centre)
-        image = photo.crop((left, top, left + side, top + side))
-        if side > _MAX_CROP_SIDE:  # warping does not filter, so large faces would alias
-            image = _shrunk(image)
-        return cls(image, (landmarks - (left, top)) * (image.width / side))
+    def cut(cls, photo: Pyramid, landmarks: Floats) -> Self:
+        to_photo = fit_similarity(DLIB_POINTS, landmarks).tolist()
+        side = max(round(math.hypot(*to_photo[0][:2]) * DLIB_SIDE * _CROP_SPAN), 1)
+        left, top = (round((a + b) * DLIB_SIDE / 2 + shift - side / 2) for a, b, shift in to_photo)
+        kept = min(side, _MAX_CROP_SIDE)  # warping does not filter, so large faces would alias
+        pixels = photo.square(left, top, side).resized(kept, kept)
+        # A view would keep the whole photo in memory.
+        return cls(np.require(pixels, requirements="O"), (landmarks - (left, top)) * (kept / side))
 
-    def align(self, points: Points | Floats, side: int) -> Image.Image:
-        return warp(self.image, fit_similarity(np.array(points), self.landmarks), side)
+    @property
+    def image(self) -> Image.Image:
+        return Image.fromarray(self.pixels)
+
+    def showing(self, image: Image.Image | NDArray) -> Self:
+        """The same face in an altered copy of its image."""
+        return type(self)(np.asarray(image), self.landmarks)
+
+    def align(self, points: Points | Floats, side: int) -> Pixels:
+        return warp(self.pixels, fit_similarity(points, self.landmarks), side)
 
     def to_png(self) -> bytes:
         text, buffer = PngInfo(), io.BytesIO()
@@ -91,4 +92,4 @@ class FaceCrop:
     @classmethod
     def from_png(cls, data: bytes) -> Self:
         image = Image.open(io.BytesIO(data), formats=["PNG"])
-        return cls(image.convert("RGB"), np.array(json.loads(image.info["landmarks"])))
+        return cls(np.asarray(image.convert("RGB")), np.array(json.loads(image.info["landmarks"])))

@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
+import cv2
 import numpy as np
-from PIL import Image
 
-from ml.runtime.session import Session
+from ml.runtime.graphs import cached_network
 from ml.types import Floats
+from ml.vision.pyramid import Pyramid
 
 _STRIDES = (8, 16, 32)
 _MIN_SCORE = 0.6
+_MIN_LOGIT = -math.log(_MIN_SCORE**-2 - 1)  # for either factor of the score, if the other is 1
 _MAX_OVERLAP = 0.3
 
 
@@ -33,50 +36,45 @@ class Detection:
 
 class Detector:
     def __init__(self, weights: bytes) -> None:
-        # The file fixes 640x640, though the network is fully convolutional.
-        self._session = Session(weights, (1, 3, -1, -1))
+        self._network = cached_network("detector", "yunet", weights)
 
-    def detect(self, image: Image.Image, *, side: int, margin: int = 0) -> list[Detection]:
+    def detect(self, photo: Pyramid, *, side: int, margin: int = 0) -> list[Detection]:
         """Find faces, best first, with the long side scaled to `side` inside a black `margin`."""
-        scale = side / max(image.size)
-        width, height = (max(round(length * scale), 1) for length in image.size)
-        small = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=1.0)
+        scale = side / max(photo.size)
+        width, height = (max(round(length * scale), 1) for length in photo.size)
         rows, columns = (math.ceil((length + 2 * margin) / 32) * 32 for length in (height, width))
-        canvas = np.zeros((1, 3, rows, columns), np.float32)
-        bgr = np.asarray(small).transpose(2, 0, 1)[::-1]
-        canvas[0, :, margin : margin + height, margin : margin + width] = bgr
+        canvas = np.zeros((1, rows, columns, 3), np.uint8)
+        canvas[0, margin : margin + height, margin : margin + width] = photo.resized(width, height)
 
-        points, scores = _decode(self._session(canvas), columns)
-        points = (points - margin) * (image.width / width, image.height / height)
+        found = self._network(canvas)[0]
+        if not len(cells := np.flatnonzero(np.minimum(found[:, 0], found[:, 1]) >= _MIN_LOGIT)):
+            return []
+        found, grid = found[cells], _grid(rows, columns)[cells]
+        origin, stride = grid[:, :2] - margin, grid[:, 2:]
+        scores = (1 + np.exp(-found[:, :2])).prod(axis=1) ** -0.5
+        sides = np.exp(found[:, 4:6]) * stride
+        corner = origin + found[:, 2:4] * stride - sides / 2
+        to_photo = np.array([photo.width / width, photo.height / height])
+        boxes = np.concatenate([corner, sides], axis=1)
         return [
-            Detection(points[best, :2].ravel(), points[best, 2:], float(scores[best]))
-            for best in _suppress_overlaps(points[:, 0], points[:, 1], scores)
+            Detection(
+                (np.array([corner[at], corner[at] + sides[at]]) * to_photo).ravel(),
+                (origin[at] + found[at, 6:].reshape(5, 2) * stride[at]) * to_photo,
+                float(scores[at]),
+            )
+            for at in cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), _MIN_SCORE, _MAX_OVERLAP)
         ]
 
 
-def _decode(heads: list[Floats], columns: int) -> tuple[Floats, Floats]:
-    """Return two box corners and five landmarks, (n, 7, 2), and a score per confident cell."""
-    points, scores = [np.zeros((0, 7, 2))], [np.zeros(0)]
-    for level, stride in enumerate(_STRIDES):
-        cls, obj, boxes, landmarks = (head[0] for head in heads[level :: len(_STRIDES)])
-        score = np.sqrt(cls * obj)[:, 0]
-        if not len(cells := np.flatnonzero(score >= _MIN_SCORE)):
-            continue
-        origin = np.stack(np.divmod(cells, columns // stride)[::-1], axis=1)[:, None]
-        centre, half = boxes[cells, None, :2], np.exp(boxes[cells, None, 2:]) / 2
-        offsets = [centre - half, centre + half, landmarks[cells].reshape(-1, 5, 2)]
-        points.append((origin + np.concatenate(offsets, axis=1)) * stride)
-        scores.append(score[cells])
-    return np.concatenate(points), np.concatenate(scores)
-
-
-def _suppress_overlaps(low: Floats, high: Floats, scores: Floats) -> list[int]:
-    areas = (high - low).prod(axis=1)
-    waiting, kept = np.argsort(-scores), []
-    while waiting.size:
-        best, rest = waiting[0], waiting[1:]
-        kept.append(int(best))
-        sides = np.minimum(high[best], high[rest]) - np.maximum(low[best], low[rest])
-        shared = sides.clip(min=0).prod(axis=1)
-        waiting = rest[shared < _MAX_OVERLAP * (areas[best] + areas[rest] - shared)]
-    return kept
+@lru_cache(16)
+def _grid(rows: int, columns: int) -> Floats:
+    """Each cell's x, y and stride, in the order of the network's output."""
+    return np.array(
+        [
+            (x, y, stride)
+            for stride in _STRIDES
+            for y in range(0, rows, stride)
+            for x in range(0, columns, stride)
+        ],
+        np.float32,
+    )

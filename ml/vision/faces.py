@@ -10,6 +10,7 @@ from PIL import Image
 from ml.types import PhotoError
 from ml.vision.align import FaceCrop
 from ml.vision.detect import Detection, Detector
+from ml.vision.pyramid import Pyramid
 
 Point = tuple[float, float]  # from the middle of the photo, in units of its shorter side
 # A point picks, of the faces that are about as large as the largest, the one closest to it.
@@ -18,13 +19,12 @@ Subject = Literal["largest", "central"] | Point
 _SIDE, _ZOOM_SIDE, _TRACKING_SIDE, _GLANCE_SHORT_SIDE = 320, 160, 128, 120
 _LIKE_SIZE = 0.8
 _LEAST_TURNED_SCORE = 0.8  # three more searches must not find faces in the furniture
-_TURNS = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
 _COMFORTABLE = (0.15, 0.6)  # face sizes, as shares of the photo, that one pass finds well
 
 
 @dataclass(frozen=True)
 class Face:
-    photo: Image.Image  # turned, if the face lay on its side or its head
+    photo: Pyramid  # turned, if the face lay on its side or its head
     crop: FaceCrop
     detection: Detection  # in pixels of `photo`
     others: tuple[Detection, ...]  # the photo's other faces
@@ -40,12 +40,15 @@ def no_face() -> PhotoError:
     return PhotoError("no_face", "no face was found")
 
 
-def find_face(detector: Detector, photo: Image.Image, subject: Subject = "largest") -> Face:
+def find_face(
+    detector: Detector, photo: Image.Image | Pyramid, subject: Subject = "largest"
+) -> Face:
+    photo = Pyramid.of(photo)
     found = _detect_at_every_scale(detector, photo)
     if not found:
         raise no_face()
     chosen = max(found, key=lambda face: face.size)
-    if subject != "largest":
+    if subject != "largest" and len(found) > 1:
         target, rivals = np.array(photo.size) / 2, found
         if subject != "central":
             target += np.multiply(subject, min(photo.size))
@@ -54,15 +57,13 @@ def find_face(detector: Detector, photo: Image.Image, subject: Subject = "larges
     return _cut(detector, photo, chosen, found)
 
 
-def may_show_a_face(detector: Detector, photo: Image.Image) -> bool:
+def may_show_a_face(detector: Detector, photo: Pyramid) -> bool:
     """One small pass. It misses faces that are far off, or that fill the photo."""
     side = min(_GLANCE_SHORT_SIDE * max(photo.size) // min(photo.size), _SIDE)
     return bool(detector.detect(photo, side=side))
 
 
-def find_face_near(
-    detector: Detector, photo: Image.Image, centre: Point, size: float
-) -> Face | None:
+def find_face_near(detector: Detector, photo: Pyramid, centre: Point, size: float) -> Face | None:
     """The face that was of this size at this point a moment ago, from one small pass."""
     middle = np.array(photo.size) / 2 + np.multiply(centre, min(photo.size))
     half = size * min(photo.size) / 2
@@ -71,26 +72,22 @@ def find_face_near(
     return Face(photo, FaceCrop.cut(photo, found.landmarks), found, ()) if found else None
 
 
-def turned(photo: Image.Image, quarter_turns: int) -> Image.Image:
-    return photo.transpose(_TURNS[quarter_turns - 1]) if quarter_turns else photo
-
-
 def turned_faces(
-    detector: Detector, photo: Image.Image, subject: Subject, score_to_beat: float
+    detector: Detector, photo: Pyramid, subject: Subject, score_to_beat: float
 ) -> list[Face]:
     """The subject in each other quarter turn of the photo, where the detector prefers that turn."""
     # Most frames without an upright face have none at all, so a thumbnail is searched first.
-    small, faces = photo.reduce(max(max(photo.size) // _SIDE, 1)), []
+    small, faces = photo.level(*(side * _SIDE // max(photo.size) or 1 for side in photo.size)), []
     for turns in (1, 2, 3):
-        found = _detect_at_every_scale(detector, turned(small, turns))
+        found = _detect_at_every_scale(detector, small.turned(turns))
         if any(face.score > max(score_to_beat, _LEAST_TURNED_SCORE) for face in found):
             with suppress(PhotoError):
-                face = find_face(detector, turned(photo, turns), subject)
+                face = find_face(detector, photo.turned(turns), subject)
                 faces.append(replace(face, quarter_turns=turns))
     return faces
 
 
-def find_faces(detector: Detector, photo: Image.Image, min_score: float, most: int) -> list[Face]:
+def find_faces(detector: Detector, photo: Pyramid, min_score: float, most: int) -> list[Face]:
     """Largest first. It looks for small faces even where it has found a large one."""
     found, side = _detect_at_every_scale(detector, photo), min(max(photo.size), 3 * _SIDE)
     found = [face for face in found if face.score >= min_score]
@@ -105,7 +102,7 @@ def find_faces(detector: Detector, photo: Image.Image, min_score: float, most: i
     return [_cut(detector, photo, face, found) for face in found[:most]]
 
 
-def _cut(detector: Detector, photo: Image.Image, chosen: Detection, found: list[Detection]) -> Face:
+def _cut(detector: Detector, photo: Pyramid, chosen: Detection, found: list[Detection]) -> Face:
     others = tuple(face for face in found if face is not chosen)
     if max(photo.size) > _SIDE and chosen.size < _COMFORTABLE[0] * max(photo.size):
         # Place its landmarks again, from pixels that shrinking the photo threw away.
@@ -113,7 +110,7 @@ def _cut(detector: Detector, photo: Image.Image, chosen: Detection, found: list[
     return Face(photo, FaceCrop.cut(photo, chosen.landmarks), chosen, others)
 
 
-def _detect_at_every_scale(detector: Detector, photo: Image.Image) -> list[Detection]:
+def _detect_at_every_scale(detector: Detector, photo: Pyramid) -> list[Detection]:
     long_side = max(photo.size)
     found = detector.detect(photo, side=_SIDE)
     largest = max((face.size for face in found), default=0) / long_side
@@ -132,11 +129,11 @@ def _covers(outer: Detection, inner: Detection) -> bool:
 
 
 def _search_around(
-    detector: Detector, photo: Image.Image, face: Detection, input_side: int
+    detector: Detector, photo: Pyramid, face: Detection, input_side: int
 ) -> Detection | None:
-    left, top = (face.centre - face.size).round().astype(int)
+    left, top = (face.centre - face.size).round().astype(int).tolist()
     side = round(2 * face.size) + 1
-    for near in detector.detect(photo.crop((left, top, left + side, top + side)), side=input_side):
+    for near in detector.detect(photo.square(left, top, side), side=input_side):
         corner = np.array([left, top])
         near = replace(near, box=near.box + np.tile(corner, 2), landmarks=near.landmarks + corner)
         if _covers(face, near):

@@ -1,9 +1,11 @@
 """Tell a frame that was sent before, perhaps re-encoded, from the camera's next one."""
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from ml.types import Flags
+from ml.vision.pyramid import Pyramid
 
 SIZE = (64, 48)
 _CELLS = SIZE[0] * SIZE[1]
@@ -11,9 +13,10 @@ _MOST_CHANGED = _CELLS // 100
 _SAME_FRAME = 3.3  # grey levels
 
 
-def fingerprint(photo: Image.Image) -> bytes:
+def fingerprint(photo: Pyramid) -> bytes:
     """Grey averages over large cells, which compression keeps and any movement changes."""
-    return photo.convert("L").resize(SIZE, Image.Resampling.BILINEAR, reducing_gap=3).tobytes()
+    grey = Image.fromarray(cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2GRAY))
+    return grey.resize(SIZE, Image.Resampling.BILINEAR, reducing_gap=3).tobytes()
 
 
 def same_frames(known: list[bytes], new: bytes) -> Flags:

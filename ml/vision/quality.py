@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from ml.types import PhotoError
-from ml.vision.align import DLIB_POINTS, DLIB_SIDE, FaceCrop
+from ml.vision.align import DLIB_POINTS, DLIB_SIDE
+from ml.vision.blurs import blur_matrices
 from ml.vision.faces import Face
+from ml.vision.pyramid import Pyramid
 
 _INNER_FACE = np.s_[12:62, 15:60]  # of dlib's chip at half size: no hair and no background
-# Gaussian blurs as matrices. Sensor noise is finer than all three, so it does not pass for detail.
-_BLURS = np.stack([gaussian_filter1d(np.eye(DLIB_SIDE // 2), s, axis=0) for s in (0.6, 1.2, 3)])
+# Sensor noise is finer than all three, so it does not pass for detail.
+_BLURS = blur_matrices(DLIB_SIDE // 2, (0.6, 1.2, 3))
+_DOWN, _ACROSS = _BLURS[:, _INNER_FACE[0]].copy(), _BLURS[:, _INNER_FACE[1]].mT.copy()
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,19 @@ CLEAR = Limits(size=48, brightness=45, sharpness=0.27, rival=np.inf)
 
 
 def measure(face: Face) -> Quality:
-    crop = FaceCrop(face.crop.image.convert("L"), face.crop.landmarks)  # one channel warps faster
-    grey = np.asarray(crop.align(DLIB_POINTS, DLIB_SIDE).reduce(2), np.float32)
-    rows, columns = _INNER_FACE
-    fine, middle, coarse = _BLURS[:, rows] @ grey @ _BLURS[:, columns].mT
-    levels = grey[_INNER_FACE]
+    # One channel warps faster.
+    crop = face.crop.showing(cv2.cvtColor(face.crop.pixels, cv2.COLOR_RGB2GRAY))
+    grey = Pyramid(crop.align(DLIB_POINTS, DLIB_SIDE)).half.pixels.astype(np.float32)
+    fine, middle, coarse = _DOWN @ grey @ _ACROSS
+    (brightness, contrast), (_, detail), (_, outline) = (
+        [figure.item() for figure in cv2.meanStdDev(one)]
+        for one in (grey[_INNER_FACE], fine - middle, middle - coarse)
+    )
     return Quality(
         size=face.detection.size,
-        brightness=float(levels.mean()),
-        contrast=float(levels.std()),
-        sharpness=float((fine - middle).std() / max((middle - coarse).std(), 1e-3)),
+        brightness=brightness,
+        contrast=contrast,
+        sharpness=detail / max(outline, 1e-3),
         rival=face.rival,
     )
 

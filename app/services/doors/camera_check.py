@@ -14,6 +14,7 @@ from app.services.recognition.engine import Engine
 from app.services.storage.store import Store
 from ml.types import PhotoError
 from ml.vision.fingerprint import fingerprint, mean_level
+from ml.vision.pyramid import Pyramid
 
 _SAMPLE_LASTS = timedelta(seconds=5)
 
@@ -30,7 +31,7 @@ def judge_frame(engine: Engine, frame: Upload, frame_rate: float | None = None) 
     recogniser = engine.loaded.recogniser
 
     def measure() -> tuple[dict[str, float] | None, float | None, list[str]]:
-        image = frame.decode()
+        image = Pyramid(frame.decode())
         background = mean_level(fingerprint(image))
         try:
             found = recogniser.read(image).quality

@@ -155,6 +155,6 @@ def _embed(recogniser: Recogniser, crop: FaceCrop, is_learned: bool) -> tuple[Fl
         with suppress(PhotoError):
             reading = recogniser.read(crop.image, "central")
             is_trusted = not reading.enrolment_doubt
-            crop = crop if reading.face.photo is crop.image else reading.face.crop  # set upright
+            crop = reading.face.crop if reading.face.quarter_turns else crop
     embed = recogniser.embed if is_learned else recogniser.embed.for_enrolment
     return embed(crop), is_trusted

@@ -9,6 +9,7 @@ from ml.recognition.recogniser import Recogniser
 from ml.types import Floats, PhotoError
 from ml.vision.decode import shrunk_by
 from ml.vision.faces import Face, find_faces
+from ml.vision.pyramid import Pyramid
 
 MAX_FACES = 50
 
@@ -51,7 +52,7 @@ def _faces(recogniser: Recogniser, upload: Upload, options: DetectionOptions) ->
         options = replace(options, min_score=0, limit=1)
     most, scale = min(options.limit or MAX_FACES, MAX_FACES), shrunk_by(photo)
     found = []
-    for face in find_faces(recogniser.detector, photo, options.min_score, most):
+    for face in find_faces(recogniser.detector, Pyramid(photo), options.min_score, most):
         box = face.detection.box.clip(0, photo.size * 2)
         if options.whole_image:
             box[:] = (0, 0, *photo.size)

@@ -30,17 +30,17 @@ class Augmenter:
         self._points = np.array(preprocessing.points) + _BORDER
 
     def canvas(self, crop: FaceCrop) -> Image.Image:
-        return crop.align(self._points, self._side + 2 * _BORDER)
+        return Image.fromarray(crop.align(self._points, self._side + 2 * _BORDER))
 
     def views(self, canvas: Image.Image, rng: Rng) -> tuple[Pixels, Pixels]:
         """The clean chip and the one seen, equally misaligned so that their features line up."""
         is_damaged = rng.random() < self._damage
         to_canvas = self._misalignment(1 if is_damaged else 0.4, rng)
-        clean = np.asarray(warp(canvas, to_canvas, self._side))
+        clean = warp(np.asarray(canvas), to_canvas, self._side)
         if not is_damaged:
             return clean, clean
         damaged = damage_at_random(canvas, self._points, rng)
-        return clean, np.asarray(warp(damaged, to_canvas, self._side))
+        return clean, warp(np.asarray(damaged), to_canvas, self._side)
 
     def _misalignment(self, amount: float, rng: Rng) -> Floats:
         """The detector's landmarks wander, and more so on a poor frame."""

@@ -33,7 +33,7 @@ def with_damage(people: list[Person], detector: Detector) -> list[Views]:
         image = damage_at_random(crop.image, crop.landmarks, np.random.default_rng(seed))
         with suppress(PhotoError):  # searched afresh, as a door's frame would be
             return find_face(detector, image, "central").crop
-        return FaceCrop(image, crop.landmarks)
+        return crop.showing(image)
 
     return [
         (crops[:_MOST_PHOTOS], [damaged(crop, seed) for crop in crops[:_MOST_PHOTOS]])

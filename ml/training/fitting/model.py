@@ -24,7 +24,7 @@ def with_ranges(weights: Weights, people: list[Views], model_dir: Path | None) -
         return weights
     shape = weights.backbone.preprocessing
     crops = [crops[0] for views in people[:_RANGE_PEOPLE] for crops in views]
-    chips = np.stack([np.asarray(crop.align(shape.points, shape.side)) for crop in crops])
+    chips = np.stack([crop.align(shape.points, shape.side) for crop in crops])
     network = SampledNetwork(weights, model_dir)
     return replace(weights, ranges=measure_ranges(network, weights.preprocessor()(chips)))
 

@@ -33,7 +33,7 @@ class FaceMesh:
         return cls(read_weights(FACE_MESH, model_dir))
 
     def chip(self, crop: FaceCrop) -> FaceChip:
-        pixels = np.asarray(crop.align(_POINTS, _SIDE))
+        pixels = crop.align(_POINTS, _SIDE)
         points = self._network(pixels[None] * np.float32(1 / 255))[0].reshape(-1, 3)[:, :2]
         to_chip = fit_similarity(points[_CORNERS].mean(axis=1), CHIP_EYES)
         grey = cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (0, 0), 1)

@@ -1,20 +1,16 @@
 """A picture moves as one flat thing. Behind a person, the room stands still."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from ml.types import Floats
+from ml.vision.blurs import blur_matrices
 from ml.vision.fingerprint import SIZE
 from ml.vision.liveness.thumbnail import Thumbnail
 
 _LEAST_CELLS = 100
 _NOISE = 0.1  # grey levels, so that two still frames show nothing
 _FLAT = 0.75  # of the background's change that remains once the face's motion is undone
-# A fine and a coarse Gaussian blur, as matrices.
-_ACROSS, _DOWN = (
-    np.stack([gaussian_filter1d(np.eye(side), sigma, axis=0) for sigma in (0.7, 3)])
-    for side in SIZE
-)
+_ACROSS, _DOWN = (blur_matrices(side, (0.7, 3)) for side in SIZE)
 
 
 def moves_as_one(before: Thumbnail, after: Thumbnail) -> bool:

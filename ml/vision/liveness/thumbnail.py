@@ -15,15 +15,21 @@ _BACKGROUND, _PERSON, _FACE = range(3)
 
 def regions_of(face: Face) -> bytes:
     """A label for each cell of the frame's fingerprint."""
-    rows, columns = np.indices(_SHAPE, sparse=True)
-    x, y = (columns + 0.5) * face.photo.width / SIZE[0], (rows + 0.5) * face.photo.height / SIZE[1]
     labels = np.full(_SHAPE, _BACKGROUND, np.uint8)
+    across, down = SIZE[0] / face.photo.width, SIZE[1] / face.photo.height
+
+    def mark(label: int, left: float, top: float, right: float, bottom: float) -> None:
+        """The cells whose middles are in this box."""
+        edges = (left * across, top * down, right * across, bottom * down)
+        x, y, x_end, y_end = (max(round(edge), 0) for edge in edges)
+        labels[y:y_end, x:x_end] = label
+
     for one in (*face.others, face.detection):
-        left, top, right, bottom = one.box
-        aside, height = abs(x - one.centre[0]) / (right - left), bottom - top
-        head = (aside < 0.8) & (y > top - 0.45 * height)
-        labels[head | ((aside < 1.6) & (y > bottom - 0.05 * height))] = _PERSON
-    labels[(aside < 0.5) & (top < y) & (y < bottom)] = _FACE
+        left, top, right, bottom = one.box.tolist()
+        width, height, floor = right - left, bottom - top, face.photo.height
+        mark(_PERSON, left - 0.3 * width, top - 0.45 * height, right + 0.3 * width, floor)
+        mark(_PERSON, left - 1.1 * width, bottom - 0.05 * height, right + 1.1 * width, floor)
+    mark(_FACE, *face.detection.box.tolist())
     return labels.tobytes()
 
 

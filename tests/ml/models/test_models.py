@@ -23,6 +23,7 @@ from ml.vision.damage import mask
 from ml.vision.decode import decode
 from ml.vision.faces import find_face
 from ml.vision.liveness.texture import TextureCheck, views
+from ml.vision.pyramid import Pyramid
 from tests.photos import MODELS, portrait
 
 
@@ -130,7 +131,7 @@ def test_liveness_in_openvino_agrees_with_torch(recogniser, models_with_liveness
     liveness = TextureCheck.if_installed(models_with_liveness)
     files = [downloads.read_weights(one, models_with_liveness) for one in downloads.MINIFASNETS]
     for name, is_live in (("T1", True), ("F1", False), ("F2", False)):
-        image = decode((liveness_samples / f"image_{name}.jpg").read_bytes())
+        image = Pyramid(decode((liveness_samples / f"image_{name}.jpg").read_bytes()))
         face = find_face(recogniser.detector, image).detection
         in_torch = LivenessNetwork(files)(torch.from_numpy(views(image, face))).item()
         assert liveness(image, face) == pytest.approx(in_torch, abs=1e-4)
@@ -141,7 +142,7 @@ def test_rehearsal_brings_a_template_closer_to_its_masked_face(crop):
     model = load_model(BUILT_IN["resnet29"])
     embed = _in_torch(model.weights)
     masked = mask(crop.image, crop.landmarks, 0.9, np.random.default_rng(5))
-    probe = embed(replace(crop, image=masked))
+    probe = embed(crop.showing(masked))
     enrolled = embed.for_enrolment(crop)
     assert np.linalg.norm(enrolled - probe) < np.linalg.norm(embed(crop) - probe)
     assert np.array_equal(enrolled, embed.for_enrolment(crop))

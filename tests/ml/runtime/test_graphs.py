@@ -13,11 +13,12 @@ from tests.photos import MODELS
 def test_a_truncated_graph_in_the_cache_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setattr(graphs, "cache_dir", lambda: tmp_path)
     whole = read_weights(YUNET, MODELS)
-    outputs = graphs.cached_session("any", lambda: whole).outputs
+    blank = np.zeros((1, 3, 640, 640), np.float32)
+    expected = graphs.cached_session("any", lambda: whole)(blank)[0]
     (cached,) = tmp_path.iterdir()
     for length in (0, len(whole) // 2):
         cached.write_bytes(whole[:length])
-        assert graphs.cached_session("any", lambda: whole).outputs == outputs
+        assert np.array_equal(graphs.cached_session("any", lambda: whole)(blank)[0], expected)
         assert cached.read_bytes() == whole
 
 

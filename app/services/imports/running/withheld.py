@@ -62,5 +62,5 @@ def _about_photos(
 def _crop(engine: Engine, photo: Upload) -> bytes | None:
     """Detection alone finds an enrolled photo again, at a fraction of the cost of embedding it."""
     with suppress(Invalid, PhotoError):
-        return find_face(engine.loaded.recogniser.detector, photo.decode()).crop.image.tobytes()
+        return find_face(engine.loaded.recogniser.detector, photo.decode()).crop.pixels.tobytes()
     return None
