@@ -61,7 +61,7 @@ def opencv() -> Callable[[bytes], object]:
 
 def bare_networks() -> dict[str, Callable[[int], object]]:
     recogniser, rng = faces.recogniser(), np.random.default_rng(0)
-    photo = rng.integers(0, 256, (1, 256, 320, 3), np.uint8)
+    photo = rng.integers(0, 256, (1, 128, 160, 3), np.uint8)
     face, crops = (rng.random(shape, np.float32) for shape in ((1, 3, 112, 112), (2, 3, 80, 80)))
     texture = TextureCheck.load(faces.MODEL_DIR)
     return {

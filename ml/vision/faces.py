@@ -16,7 +16,11 @@ Point = tuple[float, float]  # from the middle of the photo, in units of its sho
 # A point picks, of the faces that are about as large as the largest, the one closest to it.
 Subject = Literal["largest", "central"] | Point
 
-_SIDE, _ZOOM_SIDE, _TRACKING_SIDE, _GLANCE_SHORT_SIDE = 320, 160, 128, 120
+_SIDE, _ZOOM_SIDE, _TRACKING_SIDE = 320, 160, 128
+_GLANCE = (160, 120)  # the least long and short side
+# In pixels of the detector's input: a face whose landmarks it places well, and one beside which
+# it still sees a face of half the size.
+_WELL_PLACED, _WELL_SEEN = 48, 32
 _LIKE_SIZE = 0.8
 _LEAST_TURNED_SCORE = 0.8  # three more searches must not find faces in the furniture
 _COMFORTABLE = (0.15, 0.6)  # face sizes, as shares of the photo, that one pass finds well
@@ -44,7 +48,10 @@ def find_face(
     detector: Detector, photo: Image.Image | Pyramid, subject: Subject = "largest"
 ) -> Face:
     photo = Pyramid.of(photo)
-    found = _detect_at_every_scale(detector, photo)
+    # Most faces at a door are large enough for a small pass, which places their landmarks as well.
+    found = detector.detect(photo, side=(side := _glance_side(photo)))
+    if not _WELL_SEEN / side <= _largest_share(photo, found) <= _COMFORTABLE[1]:
+        found, side = _detect_at_every_scale(detector, photo), _SIDE
     if not found:
         raise no_face()
     chosen = max(found, key=lambda face: face.size)
@@ -54,13 +61,12 @@ def find_face(
             target += np.multiply(subject, min(photo.size))
             rivals = [face for face in found if face.size >= _LIKE_SIZE * chosen.size]
         chosen = min(rivals, key=lambda face: float(np.linalg.norm(face.centre - target)))
-    return _cut(detector, photo, chosen, found)
+    return _cut(detector, photo, chosen, found, side)
 
 
 def may_show_a_face(detector: Detector, photo: Pyramid) -> bool:
     """One small pass. It misses faces that are far off, or that fill the photo."""
-    side = min(_GLANCE_SHORT_SIDE * max(photo.size) // min(photo.size), _SIDE)
-    return bool(detector.detect(photo, side=side))
+    return bool(detector.detect(photo, side=_glance_side(photo)))
 
 
 def find_face_near(detector: Detector, photo: Pyramid, centre: Point, size: float) -> Face | None:
@@ -99,12 +105,15 @@ def find_faces(detector: Detector, photo: Pyramid, min_score: float, most: int) 
             if not any(_covers(known, face) or _covers(face, known) for known in found)
         ]
     found.sort(key=lambda face: face.size, reverse=True)
-    return [_cut(detector, photo, face, found) for face in found[:most]]
+    return [_cut(detector, photo, face, found, _SIDE) for face in found[:most]]
 
 
-def _cut(detector: Detector, photo: Pyramid, chosen: Detection, found: list[Detection]) -> Face:
+def _cut(
+    detector: Detector, photo: Pyramid, chosen: Detection, found: list[Detection], side: int
+) -> Face:
+    """`side` is that of the pass which found them."""
     others = tuple(face for face in found if face is not chosen)
-    if max(photo.size) > _SIDE and chosen.size < _COMFORTABLE[0] * max(photo.size):
+    if max(photo.size) > side and chosen.size * side < _WELL_PLACED * max(photo.size):
         # Place its landmarks again, from pixels that shrinking the photo threw away.
         chosen = _search_around(detector, photo, chosen, _ZOOM_SIDE) or chosen
     return Face(photo, FaceCrop.cut(photo, chosen.landmarks), chosen, others)
@@ -113,8 +122,7 @@ def _cut(detector: Detector, photo: Pyramid, chosen: Detection, found: list[Dete
 def _detect_at_every_scale(detector: Detector, photo: Pyramid) -> list[Detection]:
     long_side = max(photo.size)
     found = detector.detect(photo, side=_SIDE)
-    largest = max((face.size for face in found), default=0) / long_side
-    if not _COMFORTABLE[0] <= largest <= _COMFORTABLE[1]:
+    if not _COMFORTABLE[0] <= _largest_share(photo, found) <= _COMFORTABLE[1]:
         # A face that fills the photo needs a border. It must not be missed for one behind it.
         close = detector.detect(photo, side=128, margin=48)
         close = [face for face in close if face.size > 0.3 * long_side]
@@ -122,6 +130,14 @@ def _detect_at_every_scale(detector: Detector, photo: Pyramid) -> list[Detection
     if not found and long_side >= 3 * _SIDE:
         found = detector.detect(photo, side=3 * _SIDE)
     return found
+
+
+def _glance_side(photo: Pyramid) -> int:
+    return min(max(_GLANCE[0], _GLANCE[1] * max(photo.size) // min(photo.size)), _SIDE)
+
+
+def _largest_share(photo: Pyramid, found: list[Detection]) -> float:
+    return max((face.size for face in found), default=0) / max(photo.size)
 
 
 def _covers(outer: Detection, inner: Detection) -> bool:
