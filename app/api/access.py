@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from app.api.callers import ThisDoor
+from app.api.callers import ThisDoor, door_caller
 from app.policy.outcomes import Decision
 from app.policy.visits.state import VisitState
 from app.services.access import decisions
@@ -16,14 +16,25 @@ from app.services.core.fields import Input, parse_fields
 from app.web import attempts
 from app.web.bodies import Json, Route, documented
 from app.web.dependencies import TheEngine
-from app.web.queues import DoorQueued
+from app.web.queues import place_in
 from ml.matching.uncertainty import Belief, Uncertainty
 
 router = APIRouter(prefix="/v1", tags=["Access"], route_class=Route)
 _IdempotencyKey = Annotated[
-    str | None, Header(max_length=255, description="Repeat a request safely for 10 seconds.")
+    str | None, Field(max_length=255, description="Repeat a request safely for 10 seconds.")
 ]
-_Strict = Annotated[bool, Query(description="Answer 403 to anything but a grant.")]
+_Strict = Annotated[bool, Field(description="Answer 403 to anything but a grant.")]
+_HEADERS = {
+    "x-badge": "badge",
+    "x-captured-at": "captured_at",
+    "x-visit": "visit",
+    "x-near": "near",
+}
+
+
+class _Options(BaseModel):
+    strict: _Strict = False
+    idempotency_key: _IdempotencyKey = Field(None, alias="idempotency-key")
 
 
 _EXAMPLE = {
@@ -76,54 +87,63 @@ def _coarse(belief: Belief) -> Belief:
     return Belief(probability, Uncertainty((low, high), epistemic, aleatoric, exact.samples))
 
 
-def _reply(answer: decisions.DoorReply, response: Response, strict: bool) -> Reply:
-    if strict and answer.outcome.decision is not Decision.GRANT:
-        response.status_code = 403
-    return Reply.of(answer)
+def _reply(answer: decisions.DoorReply, strict: bool) -> Response:
+    status = 403 if strict and answer.outcome.decision is not Decision.GRANT else 200
+    return Response(Reply.of(answer).model_dump_json(), status, media_type="application/json")
 
 
-@router.post("/doors/{door_id}/access", openapi_extra=documented(attempts.CONTENT))
-async def request_access(
-    request: Request,
-    response: Response,
-    engine: TheEngine,
-    caller: ThisDoor,
-    _: DoorQueued,
-    door_id: str,
-    strict: _Strict = False,
-    x_badge: Annotated[str | None, Header()] = None,
-    x_captured_at: Annotated[str | None, Header()] = None,
-    x_visit: Annotated[str | None, Header()] = None,
-    x_near: Annotated[str | None, Header()] = None,
-    idempotency_key: _IdempotencyKey = None,
-) -> Reply:
+def _parameters() -> dict[str, object]:
+    options, text = _Options.model_json_schema()["properties"], {"type": "string"}
+    parameters = [
+        {"name": "door_id", "in": "path", "required": True, "schema": text},
+        {"name": "strict", "in": "query", "schema": options["strict"]},
+        *({"name": name, "in": "header", "schema": text} for name in _HEADERS),
+        {"name": "idempotency-key", "in": "header", "schema": options["idempotency-key"]},
+    ]
+    return {"parameters": parameters, "security": [{"HTTPBearer": []}]}
+
+
+# It reads its own parameters, since FastAPI's way would be a fifth of an empty frame's time.
+@router.post(
+    "/doors/{door_id}/access",
+    response_model=Reply,
+    openapi_extra=_parameters() | documented(attempts.CONTENT),
+)
+async def request_access(request: Request) -> Response:
     """One attempt, of 1 to 5 frames. Anything but a 200 `grant` keeps the door locked."""
-    headers = {"badge": x_badge and x_badge.encode("latin-1"), "captured_at": x_captured_at}
-    headers |= {"visit": x_visit and x_visit.encode("latin-1"), "near": x_near}
-    # A badge in the query must not be ignored, or the face would silently be checked alone.
-    sent = {**request.query_params, **{name: value for name, value in headers.items() if value}}
-    sent.pop("strict", None)
-    outer = parse_fields(sent, attempts.OuterFields)
-    attempt = await attempts.read_attempt(request, outer, idempotency_key)
-    answer = await run_in_threadpool(decisions.request_access, engine, caller, door_id, attempt)
-    return _reply(answer, response, strict)
+    caller, engine = await door_caller(request), request.app.state.engine
+    with place_in("doors", request):
+        # A badge in the query must not be ignored, or the face would silently be checked alone.
+        sent: dict[str, str | bytes] = dict(request.query_params)
+        headers = request.headers
+        given = {"strict": sent.pop("strict", False)}
+        options = parse_fields(
+            given | {"idempotency-key": headers.get("idempotency-key")}, _Options
+        )
+        for header, name in _HEADERS.items():
+            if value := headers.get(header):
+                sent[name] = value.encode("latin-1") if name in ("badge", "visit") else value
+        outer = parse_fields(sent, attempts.OuterFields)
+        attempt = await attempts.read_attempt(request, outer, options.idempotency_key)
+        door_id = request.path_params["door_id"]
+        answer = await run_in_threadpool(decisions.request_access, engine, caller, door_id, attempt)
+    return _reply(answer, options.strict)
 
 
-@router.post("/doors/{door_id}/challenges/{event_id}")
+@router.post("/doors/{door_id}/challenges/{event_id}", response_model=Reply)
 def answer_challenge(
     request: Request,
-    response: Response,
     engine: TheEngine,
     caller: ThisDoor,
     door_id: str,
     event_id: str,
     body: Json[attempts.ChallengeAnswer],
-    strict: _Strict = False,
-    idempotency_key: _IdempotencyKey = None,
-) -> Reply:
+    strict: Annotated[_Strict, Query()] = False,
+    idempotency_key: Annotated[_IdempotencyKey, Header()] = None,
+) -> Response:
     """Complete a challenge with a badge or a PIN: once, within 20 seconds."""
     # Refuse unknown parameters: with `strict` misspelt, a relay would take a denial for a grant.
     parse_fields({k: v for k, v in request.query_params.items() if k != "strict"}, Input)
     attempt = body.attempt(event_id, idempotency_key)
     answer = decisions.request_access(engine, caller, door_id, attempt)
-    return _reply(answer, response, strict)
+    return _reply(answer, strict)

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from app.policy import roles
@@ -28,13 +29,17 @@ def _caller(request: Request, sent: _Credentials) -> roles.Caller:
     return caller
 
 
-_AnyKey = Annotated[roles.Caller, Depends(_caller)]
-
-
-async def _this_door(caller: _AnyKey, door_id: str) -> roles.Caller:
+def _this_door(request: Request, sent: _Credentials, door_id: str) -> roles.Caller:
+    caller = _caller(request, sent)
     if caller.role is not roles.Role.ADMIN and caller.door_id != door_id:
         raise Forbidden("forbidden", "This needs this door's own key.")
     return caller
+
+
+async def door_caller(request: Request) -> roles.Caller:
+    """`ThisDoor`, for a route that reads its own request."""
+    sent, door_id = await _bearer(request), request.path_params["door_id"]
+    return await run_in_threadpool(_this_door, request, sent, door_id)
 
 
 Admin = Annotated[roles.Caller, one_of(roles.ADMINS, _caller)]

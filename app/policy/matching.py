@@ -8,7 +8,7 @@ from ml.matching.calibration import ONE_TO_ONE_RATE, rate_per_comparison
 from ml.matching.consistency import weakest_split
 from ml.matching.gallery import Candidates, Gallery
 from ml.matching.impostors import ImpostorDistribution
-from ml.matching.scores import Scorer, Templates, half_width, lower_bound, spread
+from ml.matching.scores import Scorer, Templates, spread
 from ml.matching.uncertainty import Belief, belief, identification_log_odds
 from ml.types import Floats
 
@@ -55,9 +55,9 @@ def identify(
     threshold = against_all = face_threshold(impostors, rate, people)
     if admitted and found.people[0] in admitted:
         threshold = face_threshold(impostors, rate, len(admitted))
-    centres, low = found.scores.mean(axis=0), lower_bound(found.scores)[0]
+    low = _low(found)
     if low >= threshold:
-        fits_another = (centres[1:] >= against_all).any()
+        fits_another = any(mean >= against_all for mean in found.means.tolist()[1:])
         outcome = outcomes.LOOKALIKE if fits_another else outcomes.MATCHED
     elif _high(found) >= threshold or low >= impostors.threshold(ONE_TO_ONE_RATE):
         # A challenge compares this same face one to one. If that must fail, ask for another frame.
@@ -75,15 +75,19 @@ def verify(
     found, threshold = gallery.compare(probe, owner), impostors.threshold(rate)
     if not found.people:
         return Match(outcomes.BADGE_MISMATCH, belief=Belief.impossible(probe.samples.shape[1]))
-    if lower_bound(found.scores)[0] >= threshold:
+    if _low(found) >= threshold:
         outcome = outcomes.MATCHED
     else:
         outcome = outcomes.INCONCLUSIVE if _high(found) >= threshold else outcomes.BADGE_MISMATCH
     return _match(outcome, probe, found, threshold, impostors, people=1)
 
 
+def _low(found: Candidates) -> float:
+    return float(found.means[0] - found.half_widths[0])
+
+
 def _high(found: Candidates) -> float:
-    return float(found.scores[:, 0].mean() + half_width(found.scores[:, 0]))
+    return float(found.means[0] + found.half_widths[0])
 
 
 def _match(
@@ -98,7 +102,7 @@ def _match(
     log_ratios = evidence.log_ratio(found.scores, doubt, found.spreads, impostors.score_shift)
     next_frame = evidence.next_frame_range(doubt)
     believed = belief(identification_log_odds(log_ratios, 0, people), next_frame)
-    score, samples = float(lower_bound(found.scores)[0]), tuple(found.scores[:, 0].tolist())
+    score, samples = _low(found), tuple(found.scores[:, 0].tolist())
     reach = next_frame / float(evidence.line(doubt, found.spreads[0])[0])
     expected = (score - reach, min(score + reach, 1))
     return Match(outcome, found.people[0], score, threshold, believed, samples, expected)

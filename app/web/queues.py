@@ -1,7 +1,8 @@
 """Limits on concurrent requests with photos, which are held in memory. Doors have their own."""
 
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -23,24 +24,33 @@ def make_queues(size: int, metrics: Metrics) -> dict[str, Queue]:
     return {name: Queue(n, metrics.waiting.labels(name)) for name, n in places.items()}
 
 
-def _place_in(name: str) -> Any:
+@contextmanager
+def place_in(name: str, request: Request) -> Iterator[None]:
+    """Take it on the event loop, once the caller is known."""
+    queue, caller = request.app.state.queues[name], request.state.caller_id
+    # Nobody may hold more places than are free: one caller gets half, the next a quarter.
+    if queue.held[caller] >= queue.places - queue.taken:
+        raise Busy("busy", "Too many photos are waiting. Try again in a second.")
+    queue.taken += 1
+    queue.held[caller] += 1
+    try:
+        yield
+    finally:
+        queue.taken -= 1
+        queue.held[caller] -= 1
+        if not queue.held[caller]:
+            del queue.held[caller]
+
+
+def _queued_in(name: str) -> Any:
     """Put it after the caller in a route's signature."""
 
     async def hold(request: Request) -> AsyncIterator[None]:
-        queue, caller = request.app.state.queues[name], request.state.caller_id
-        # Nobody may hold more places than are free: one caller gets half, the next a quarter.
-        if queue.held[caller] >= queue.places - queue.taken:
-            raise Busy("busy", "Too many photos are waiting. Try again in a second.")
-        queue.taken += 1
-        queue.held[caller] += 1
-        try:
+        with place_in(name, request):
             yield
-        finally:
-            queue.taken -= 1
-            queue.held -= Counter([caller])
 
     return Depends(hold)
 
 
-DoorQueued = Annotated[None, _place_in("doors")]
-Queued = Annotated[None, _place_in("other")]
+DoorQueued = Annotated[None, _queued_in("doors")]
+Queued = Annotated[None, _queued_in("other")]

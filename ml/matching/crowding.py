@@ -71,6 +71,8 @@ class Crowding:
         cosines = rows.centres @ self._centres.T
         scores[:, :-1] = score_from_cosine(cosines, rows, self._templates) + rows.offset[:, None]
         scores[np.arange(len(rows)), own] = scores[scores >= self._same_face] = self._stranger
-        nearest = np.partition(scores, -self._count - 1)[:, -self._count - 1 :]
-        left_out = np.maximum(scores[:, without], nearest[:, :1])
+        theirs = scores[:, without]
+        scores.partition(-self._count - 1)
+        nearest = scores[:, -self._count - 1 :]
+        left_out = np.maximum(theirs, nearest[:, :1])
         return (nearest.sum(axis=1, keepdims=True) - left_out) / self._count

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.matching.crowding import Crowding
-from ml.matching.scores import Templates, lower_bound, sampled_scores, score_from_cosine, spread
+from ml.matching.scores import (
+    Templates,
+    lower_bound,
+    mean_and_half_width,
+    sampled_scores,
+    score_from_cosine,
+    spread,
+)
 from ml.types import Floats
 
 _SHORTLIST = 16
@@ -21,6 +28,8 @@ class Candidates:
     people: list[str]
     scores: Floats  # (draws, people)
     spreads: Floats  # of their templates
+    means: Floats  # over the draws
+    half_widths: Floats  # of their 90% ranges
 
 
 class Gallery:
@@ -71,8 +80,8 @@ class Gallery:
             if len(self) > _SHORTLIST:
                 cosines = centre @ self._columns[3][: len(self)].T
                 rough = score_from_cosine(cosines, probe, templates)[0]
-                rows = np.argpartition(-rough, _SHORTLIST)[:_SHORTLIST]
-            people, templates = [self._people[row] for row in rows], templates[rows]
+                rows = (-rough).argpartition(_SHORTLIST)[:_SHORTLIST]
+            people, templates = [self._people[row] for row in rows.tolist()], templates[rows]
         return self._ranked(probe, people, templates)
 
     def compare(self, probe: Templates, person: str) -> Candidates:
@@ -102,9 +111,12 @@ class Gallery:
         scores = sampled_scores(probe, templates)[:, 0]
         if crowding := self.crowding:
             scores = scores - crowding.penalties(probe, templates, people)
-        order = np.argsort(-lower_bound(scores))
-        spreads = spread(templates.samples)
-        return Candidates([people[at] for at in order], scores[:, order], spreads[order])
+        means, half_widths = mean_and_half_width(scores)
+        order = (half_widths - means).argsort()
+        ranked = (
+            one[..., order] for one in (scores, spread(templates.samples), means, half_widths)
+        )
+        return Candidates([people[at] for at in order.tolist()], *ranked)
 
 
 def _doubled(column: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ _PROBES_AT_ONCE = 256
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.sqrt(np.vecdot(vectors, vectors))[..., None]
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ class Templates:
     def __len__(self) -> int:
         return len(self.samples)
 
-    @property
+    @cached_property
     def centres(self) -> Floats:
         """(rows, size): the mean over draws."""
-        return unit(self.samples.mean(axis=1))
+        return unit(self.samples.sum(axis=1))
 
     def __getitem__(self, rows: slice | list[int] | np.ndarray) -> Self:
         return type(self)(self.samples[rows], self.scale[rows], self.offset[rows])
@@ -51,7 +52,7 @@ class Scorer:
     def rows(self, means: Floats, photos: np.ndarray) -> Templates:
         """From mean embeddings, (rows, draws, size), and each one's effective number of photos."""
         samples, offset = unit(means), self.photo_gain * (1 - 1 / photos.astype(np.float32))
-        return Templates(samples, self.density(unit(samples.mean(axis=1))), offset)
+        return Templates(samples, self.density(unit(samples.sum(axis=1))), offset)
 
     def templates(self, people: list[Floats]) -> Templates:
         """One row from each person's embeddings, (photos, draws, size)."""
@@ -76,15 +77,21 @@ def sampled_scores(probes: Templates, people: Templates) -> Floats:
     return score_from_cosine(cosine, probes, people)
 
 
-def half_width(samples: Floats) -> Floats:
-    """Half the 90% range over the first axis: t times the standard deviation."""
-    if len(samples) == 1:
-        return np.zeros_like(samples[0])
-    return float(stdtrit(len(samples) - 1, 0.95)) * samples.std(axis=0, ddof=1)
+def mean_and_half_width(samples: Floats) -> tuple[Floats, Floats]:
+    """Over the first axis. Half the 90% range is t times the standard deviation."""
+    mean = samples.sum(axis=0) / len(samples)
+    squares = np.square(samples - mean).sum(axis=0)
+    return mean, np.sqrt(squares) * _range_factor(len(samples))
+
+
+@cache
+def _range_factor(count: int) -> float:
+    return float(stdtrit(count - 1, 0.95) / np.sqrt(count - 1)) if count > 1 else 0
 
 
 def lower_bound(samples: Floats) -> Floats:
-    return samples.mean(axis=0) - half_width(samples)
+    mean, half_width = mean_and_half_width(samples)
+    return mean - half_width
 
 
 def sample_mean(samples: Floats) -> Floats:
@@ -101,4 +108,6 @@ def score_table(probes: Templates, people: Templates, summary: Summary = lower_b
 
 def spread(embeddings: Floats) -> Floats:
     """The root mean square distance of (..., draws, size) embeddings from their mean."""
-    return np.sqrt(embeddings.var(axis=-2).sum(axis=-1))
+    draws = embeddings.shape[-2]
+    offsets = embeddings - embeddings.sum(axis=-2, keepdims=True) / draws
+    return np.sqrt(np.vecdot(offsets, offsets).sum(axis=-1) / draws)

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
-from scipy.special import entr, expit
 
-from ml.matching.scores import half_width
+from ml.matching.scores import mean_and_half_width
 from ml.types import Floats
 
 # Beyond this a double cannot tell a probability from 1, and an interval would close to a point.
@@ -42,27 +42,32 @@ def identification_log_odds(log_ratios: Floats, best: int, people: int) -> Float
 
     The prior gives half of all attempts to strangers and spreads the rest over `people`.
     """
-    rivals = np.delete(log_ratios, best, axis=1)
+    rivals = log_ratios[:, np.arange(log_ratios.shape[1]) != best]
     against = np.logaddexp.reduce(rivals, axis=1, initial=np.log(people))
     return log_ratios[:, best] - against
 
 
 def belief(log_odds: Floats, next_frame: float) -> Belief:
     """`next_frame` is how far the log-odds of 90% of frames like this one lie from its own."""
-    log_odds = log_odds - max(log_odds.mean() - _MAX_LOG_ODDS, 0)
-    centre, half = log_odds.mean(), math.hypot(next_frame, half_width(log_odds))
-    yes, no = expit(log_odds), expit(-log_odds)
-    aleatoric = float(_bits(yes, no).mean())
+    mean, half_width = map(float, mean_and_half_width(log_odds))
+    centre, half = min(mean, _MAX_LOG_ODDS), math.hypot(next_frame, half_width)
+    draws = [value + centre - mean for value in log_odds.tolist()]
+    yes, no = [logistic(value) for value in draws], [logistic(-value) for value in draws]
+    aleatoric = fmean(map(_bits, yes, no))
     return Belief(
-        probability=float(expit(centre)),
+        probability=logistic(centre),
         uncertainty=Uncertainty(
-            interval=(float(expit(centre - half)), float(expit(centre + half))),
-            epistemic=max(float(_bits(yes.mean(), no.mean())) - aleatoric, 0.0),
+            interval=(logistic(centre - half), logistic(centre + half)),
+            epistemic=max(_bits(fmean(yes), fmean(no)) - aleatoric, 0.0),
             aleatoric=aleatoric,
-            samples=len(log_odds),
+            samples=len(draws),
         ),
     )
 
 
-def _bits(yes: Floats, no: Floats) -> Floats:
-    return (entr(yes) + entr(no)) / np.log(2)
+def logistic(log_odds: float) -> float:
+    return math.exp(min(log_odds, 0)) / (1 + math.exp(-abs(log_odds)))
+
+
+def _bits(yes: float, no: float) -> float:
+    return math.fsum(-share * math.log2(share) for share in (yes, no) if share)

@@ -2,8 +2,8 @@
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
-from scipy.special import expit
 
+from ml.matching.uncertainty import logistic
 from ml.types import Floats
 
 
@@ -14,7 +14,7 @@ class Logistic(BaseModel):
     bias: float
 
     def __call__(self, features: Floats) -> float:
-        return float(expit(np.dot(features, self.weights) + self.bias))
+        return logistic(float(np.dot(features, self.weights)) + self.bias)
 
 
 class DoubtGate(BaseModel):

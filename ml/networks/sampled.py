@@ -44,8 +44,7 @@ def _around_mouth(features: Tensor) -> Tensor:
         return features[0].clone()
     side = features.shape[-1]
     rows, columns = slice(4 * side // 7, None), slice(2 * side // 7, side - 2 * side // 7)
-    # Channels last is how the convolutions leave their output.
-    return features.permute(0, 2, 3, 1)[:1, rows, columns].mean((0, 1, 2))
+    return features[:1, :, rows, columns].mean((2, 3))[0]
 
 
 class _SeparateTails(nn.Module):

@@ -1,6 +1,7 @@
 """A face to its embeddings under each weight draw, on the CPU or on CUDA. Thread-safe."""
 
 import ctypes.util
+import math
 import platform
 import zlib
 from dataclasses import replace
@@ -60,7 +61,7 @@ class Embedder:
         chip = crop.align(shape.points, shape.side)
         views = np.stack([chip, chip[:, ::-1]]) if self._weights.mirror else chip[None]
         raw, mouth = self._network(self._preprocess(views))
-        return Outputs(unit(raw), float(np.linalg.norm(raw.mean(axis=0))), mouth)
+        return Outputs(unit(raw), math.hypot(*raw.sum(axis=0).tolist()) / len(raw), mouth)
 
     def for_enrolment(self, crop: FaceCrop, clean: Floats | None = None) -> Floats:
         """A model with `rehearsal` moves the `clean` embedding toward damaged copies of it."""

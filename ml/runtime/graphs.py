@@ -14,7 +14,7 @@ from ml.runtime.downloads import cache_dir
 from ml.runtime.session import Network, Session
 from ml.types import ModelError
 
-_VERSION = 6  # raise it when an exported network's code changes, to retire cached graphs
+_VERSION = 7  # raise it when an exported network's code changes, to retire cached graphs
 
 
 def cached_session(name: str, make: Callable[[], bytes]) -> Session:

@@ -100,8 +100,9 @@ def _load(image: Image.Image) -> Image.Image:
     image.load()
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     image = _shrunk_rgb(image, max(max(image.size) // _WORKING_SIDE, 1))
-    image.getexif()[ExifTags.Base.Orientation] = orientation
-    ImageOps.exif_transpose(image, in_place=True)
+    if orientation != 1:
+        image.getexif()[ExifTags.Base.Orientation] = orientation
+        ImageOps.exif_transpose(image, in_place=True)
     # GPS tags and the like must not follow the pixels into a stored crop.
     image.info = {"shrunk_by": long_side / max(image.size)}
     return image

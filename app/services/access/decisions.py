@@ -109,7 +109,8 @@ class _Request:
             while True:
                 with suppress(VisitChanged):
                     step = self._step_unlocked(stored, seen, request)
-                    self.db.commit()
+                    if self.db.in_transaction():
+                        self.db.commit()
                     if step and not step.needs_lock:
                         return self._save_unlocked(stored, step)
                     return self._step_locked(stored, seen, request, began)

@@ -7,13 +7,14 @@ from sqlalchemy import delete, select
 from app.db.tables.access import ConfirmedFrame
 from app.db.tables.doors import Door
 from app.db.tables.people import Employee
+from app.policy import outcomes
 from app.policy.clock import is_running
 from app.policy.doors import DEFAULT_RATES, Mode
 from app.policy.matching import face_threshold
 from app.policy.roles import Caller
+from app.policy.visits.verdicts import Verdict
 from app.services.audit.chain import record_change
 from app.services.recognition.engine import Transaction
-from ml.matching.impostors import ImpostorDistribution
 from ml.matching.scores import score_table
 from ml.types import Floats
 
@@ -22,14 +23,21 @@ _FRAMES_A_PERSON = 3
 _FRAMES_A_DOOR = 300
 _LEARNED_PHOTOS = 5
 _LEARNING_RATE = 1e-7  # the false match rate that a frame must meet to join a template
+# Badge and PIN stood in for the face, but new photos would not have helped.
+_NOT_THEIR_PHOTOS = (
+    *(outcomes.FACE_REQUIRED.reason, outcomes.NO_FACE.reason, outcomes.STALE_FRAME.reason),
+    *(outcomes.REPEATED_FRAME.reason, outcomes.LIVENESS_UNAVAILABLE.reason, "exempt"),
+)
 
 
-def track_weak_matches(
-    tx: Transaction, who: Employee, score: float, impostors: ImpostorDistribution
-) -> None:
-    """Update the share of their matches too weak to open a default door without a badge."""
-    is_weak = score < face_threshold(impostors, DEFAULT_RATES[Mode.FACE], len(tx.loaded.gallery))
-    who.weak_match_rate = round(0.75 * who.weak_match_rate + 0.25 * is_weak, 3)
+def weak_match_rate(tx: Transaction, door: Door, who: Employee, grant: Verdict) -> float:
+    """With this grant, the share of their matches too weak to open a default door alone."""
+    if (score := grant.match.score) is None:
+        needs_photos = grant.without_face and grant.without_face not in _NOT_THEIR_PHOTOS
+        return 1 if needs_photos else who.weak_match_rate
+    impostors, people = tx.loaded.impostors(tx.db, door), len(tx.loaded.gallery)
+    is_weak = score < face_threshold(impostors, DEFAULT_RATES[Mode.FACE], people)
+    return round(0.75 * who.weak_match_rate + 0.25 * is_weak, 3)
 
 
 def keep_confirmed_frame(tx: Transaction, door: Door, who: Employee, embedding: Floats) -> None:

@@ -6,7 +6,6 @@ import time
 from app.db.tables.audit import Event
 from app.db.tables.doors import Door
 from app.db.tables.people import Employee
-from app.policy import outcomes
 from app.policy.roles import Caller
 from app.policy.visits.steps import VisitStep
 from app.policy.visits.verdicts import Verdict
@@ -15,12 +14,6 @@ from app.services.access.badges import badge_owner
 from app.services.audit import kept_frames
 from app.services.doors import visits
 from app.services.recognition.engine import Engine, Transaction
-
-# Badge and PIN stood in for the face, but new photos would not have helped.
-_NOT_THEIR_PHOTOS = (
-    *(outcomes.FACE_REQUIRED.reason, outcomes.NO_FACE.reason, outcomes.STALE_FRAME.reason),
-    *(outcomes.REPEATED_FRAME.reason, outcomes.LIVENESS_UNAVAILABLE.reason, "exempt"),
-)
 
 
 def record(
@@ -40,10 +33,11 @@ def record(
         failures.count_failure(tx, caller, door, effects.failed)
     if event and effects.grant:
         who = tx.db.get_one(Employee, event.employee_uid)
-        who.last_granted_at = tx.now
         failures.clear_failures(door, who, step.visit.stranger_at)
         if forward:
             door.waiting_grant = event.id
+        weak_rate = learning.weak_match_rate(tx, door, who, effects.grant)
+        tx.update_quickly(who, last_granted_at=tx.now, weak_match_rate=weak_rate)
         _learn(tx, caller, door, who, effects.grant, effects.crop_png, event.id)
     return event
 
@@ -57,13 +51,10 @@ def _learn(
     crop_png: bytes,
     event_id: str,
 ) -> None:
-    shown, score = grant.credentials, grant.match.score
-    if score is None:
-        if grant.without_face and grant.without_face not in _NOT_THEIR_PHOTOS:
-            who.weak_match_rate = 1
+    shown = grant.credentials
+    if grant.match.score is None:
         return
     replays.remember_granted(tx, who, shown, event_id)
-    learning.track_weak_matches(tx, who, score, tx.loaded.impostors(tx.db, door))
     if shown.badge:
         # Adapt first: it caches the door's calibration, which must not see uncommitted frames.
         if door.learn_templates and grant.is_live and crop_png:

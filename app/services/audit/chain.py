@@ -8,7 +8,7 @@ import json
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from app.db.crypto import Cipher
@@ -21,14 +21,16 @@ from app.services.storage.store import Write
 PURGED = "audit_purged"
 _PURGE_BATCH = 20_000  # doors wait while a batch is deleted
 _COVERED = [column.name for column in Event.__table__.columns if column.name != "mac"]
+_INSERT = insert(Event)
 
 
 def append(write: Write, event: Event) -> Event:
     state = write.state
     event.id, event.number, event.time = event.id or new_uid(), state.head_number + 1, write.now
     event.mac = mac_of(write.secret, state.head_link, event)
-    state.head_number, state.head_link = event.number, link_after(write.secret, event.mac)
-    write.db.add(event)
+    write.db.connection().execute(_INSERT, _fields(event) | {"mac": event.mac})
+    link = link_after(write.secret, event.mac)
+    write.update_quickly(state, head_number=event.number, head_link=link)
     return event
 
 
@@ -76,13 +78,16 @@ def purge(write: Write, last_number: int) -> bool:
 
 def mac_of(secret: Cipher, link: str, event: Event) -> str:
     """Null fields are left out, so that adding a column does not change old events' MACs."""
-    fields = {name: getattr(event, name) for name in _COVERED}
-    canonical = {name: _canonical(value) for name, value in fields.items() if value is not None}
+    canonical = {name: _canonical(value) for name, value in _fields(event).items()}
     return secret.digest(b"event", link.encode(), json.dumps(canonical, sort_keys=True).encode())
 
 
 def link_after(secret: Cipher, mac: str) -> str:
     return secret.digest(b"link", mac.encode())
+
+
+def _fields(event: Event) -> dict[str, object]:
+    return {name: value for name in _COVERED if (value := getattr(event, name)) is not None}
 
 
 def _canonical(value: object) -> object:

@@ -1,5 +1,7 @@
 """This process's Prometheus metrics. No label holds user input."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.context_managers import Timer
 
@@ -20,9 +22,10 @@ class Metrics:
             "postern_waiting", "Requests that hold photos.", ["queue"], registry=own
         )
         self.faces = Gauge("postern_faces", "People in the gallery.", registry=own)
-        self._stages = Histogram(
+        stages = Histogram(
             "postern_stage_seconds", "An attempt's time.", ["stage"], registry=own, buckets=_SECONDS
         )
+        self._stage = cache(stages.labels)
 
     def timing(self, stage: str) -> Timer:
-        return self._stages.labels(stage).time()
+        return self._stage(stage).time()

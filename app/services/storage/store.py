@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 
 from alembic.util import CommandError
-from sqlalchemy import URL, make_url, select
+from sqlalchemy import URL, Table, Update, bindparam, inspect, make_url, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
 from app.db.crypto import Cipher
 from app.db.database import Database, sqlite_url
 from app.db.schema import migrating
 from app.db.scrubbing import scrub
+from app.db.tables.base import Base
 from app.db.tables.site import SiteState
 from app.services.storage.journal import capture, tables
 from app.services.storage.journal.file import Journal
@@ -42,9 +45,23 @@ class Write:
         self.state.revision += 1
         return self.state.revision
 
+    def update_quickly(self, row: Base, **values: object) -> None:
+        """Set columns that the journal leaves out. A flush takes several times as long."""
+        state, table = inspect(row), Base.metadata.tables[row.__tablename__]
+        assert state.identity and values.keys().isdisjoint(tables.columns_of(table))
+        self.db.connection().execute(_update_by_key(table), values | {"key": state.identity[0]})
+        for name, value in values.items():
+            set_committed_value(row, name, value)
+
     def mark_for_scrub(self) -> None:
         self.state.needs_scrub = True
         self.next_revision()
+
+
+@cache
+def _update_by_key(table: Table) -> Update:
+    (key,) = table.primary_key
+    return update(table).where(key == bindparam("key"))
 
 
 def database_url(settings: Settings) -> URL:
