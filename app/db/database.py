@@ -52,6 +52,7 @@ class Database:
             hide_parameters=True,  # they hold names and ciphertexts, which must not reach a log
             pool_size=10,
             pool_timeout=10,
+            pool_use_lifo=True,  # the latest connection has the latest pages in its cache
             **({} if self.is_sqlite else _POSTGRES_ENGINE),
         )
         # SQLite makes a waiting writer poll. Waiting on this lock is faster.

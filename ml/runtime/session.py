@@ -10,6 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ml.types import Floats
@@ -33,7 +34,7 @@ _CONFIG = {
     # Kernels are kept for each input shape, which would grow with frames of varied size.
     "CPU_RUNTIME_CACHE_CAPACITY": "200",
 }
-_SHAPES_KEPT = 3  # changing a compiled network's input shape costs half as much as running it
+_SHAPES_KEPT = 6  # changing a compiled network's input shape costs half as much as running it
 _compiling = ThreadPoolExecutor(2)
 
 
@@ -66,7 +67,9 @@ class _Pool:
 
     def run(self, inputs: NDArray) -> list[Floats]:
         request = self._take(inputs.shape) or self._compile()
-        results = list(request.infer([inputs], share_inputs=inputs.flags.writeable).to_tuple())
+        # Passing the input to `infer` would do the same, after slow checks of what it might be.
+        request.set_input_tensor(openvino.Tensor(np.require(inputs, None, "CW"), True))
+        results = list(request.infer().values())
         with self._lock:
             self._idle.append((inputs.shape, request))
         return results

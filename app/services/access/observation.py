@@ -1,7 +1,7 @@
 """Measuring a request's frames, and no more of each than can change the answer."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from PIL import Image
@@ -141,5 +141,5 @@ class _Measuring:
 
 def _quality(reading: Reading, thumbnail: bytes | None = None) -> dict[str, float]:
     background = mean_level(thumbnail or fingerprint(reading.face.photo))
-    measures = asdict(reading.quality) | {"background": background}
+    measures = vars(reading.quality) | {"background": background}
     return {name: round(float(value), 2) for name, value in measures.items()}
