@@ -18,15 +18,15 @@ class Cipher:
     """AES-256-GCM. `context` is the associated data, so `open` needs the same as `seal`."""
 
     def __init__(self, key: bytes) -> None:
-        self._key = key
+        self._key, self._aes = key, AESGCM(key)
 
     def seal(self, data: bytes, *context: str) -> bytes:
         nonce = os.urandom(_NONCE)
-        return nonce + AESGCM(self._key).encrypt(nonce, data, "/".join(context).encode())
+        return nonce + self._aes.encrypt(nonce, data, "/".join(context).encode())
 
     def open(self, sealed: bytes, *context: str) -> bytes:
         nonce, rest = sealed[:_NONCE], sealed[_NONCE:]
-        return AESGCM(self._key).decrypt(nonce, rest, "/".join(context).encode())
+        return self._aes.decrypt(nonce, rest, "/".join(context).encode())
 
     def seal_array(self, array: Floats, *context: str) -> bytes:
         """A matrix, as its number of rows and then its values, all little-endian float32."""
