@@ -1,39 +1,18 @@
-"""Probes for a proxy or an orchestrator, metrics and alarms."""
+"""Metrics and alarms."""
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
-from pydantic import BaseModel
 
 from app.api.callers import Auditor
 from app.api.lists import Listing
 from app.policy.alarms import Alarm
 from app.services.doors.building_limits import is_limited
 from app.services.operations.alarms import current_alarms
-from app.services.operations.readiness import require_ready
 from app.services.operations.site_metrics import SiteMetrics
 from app.web.dependencies import TheEngine, TheStore
 
 router = APIRouter(tags=["Health"])
-
-
-class Readiness(BaseModel):
-    model: str
-    device: str
-    liveness: bool
-
-
-@router.get("/healthz")
-async def alive() -> dict[str, str]:
-    return {"status": "ok"}
-
-
-@router.get("/readyz")
-def ready(engine: TheEngine) -> Readiness:
-    """200 once the model is warm, and while the database takes writes and is not damaged."""
-    require_ready(engine.store)
-    recogniser, liveness = engine.refresh().recogniser, bool(engine.face_mesh)
-    return Readiness(model=recogniser.model.id, device=recogniser.device, liveness=liveness)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

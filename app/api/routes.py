@@ -1,7 +1,6 @@
-"""Every route of the JSON API, in the order of its documentation."""
+"""The JSON API's routes, other than a door's and the probes, in the order of its documentation."""
 
 from app.api import (
-    access,
     admin,
     buildings,
     controllers,
@@ -16,7 +15,6 @@ from app.api import (
 )
 
 ROUTERS = [
-    access.router,
     controllers.router,
     verify.router,
     employees.router,

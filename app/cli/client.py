@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
-import httpx
 import typer
 from typer import Argument, Option
 
@@ -25,6 +24,8 @@ AsJson = Annotated[bool, Option("--json", help="Print the server's reply as it i
 
 
 def call(url: str, key: str | None, method: str, path: str, **content: Any) -> Any:
+    import httpx
+
     address = url.rstrip("/") + path
     headers = {b"Authorization": f"Bearer {key or _admin_key()}".encode()}
     try:

@@ -7,11 +7,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-
-import httpx
 
 from ml.types import InputError
 
@@ -48,10 +47,10 @@ def local_server(data_dir: Path, **settings: object) -> Iterator[LocalServer]:
     with log.open("ab") as output:
         process = subprocess.Popen(command, env=inherited | chosen, stdout=output, stderr=output)
     try:
-        while not _is_ready(url):
+        while not _is_ready(port):
             if process.poll() is not None:
                 raise InputError(f"The server did not start:\n{log.read_text()}")
-            time.sleep(0.1)
+            time.sleep(0.02)
         yield LocalServer(url, (data_dir / "admin.key").read_text().strip(), process, log)
     finally:
         process.terminate()
@@ -64,7 +63,8 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def _is_ready(url: str) -> bool:
-    with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/readyz", trust_env=False).is_success
+def _is_ready(port: int) -> bool:
+    with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", port, 5)) as server:
+        server.request("GET", "/readyz")
+        return server.getresponse().status == 200
     return False

@@ -37,7 +37,7 @@ def serve(
     settings = read_settings()
     if model:
         settings = settings.model_copy(update={"model": Path(model)})
-    app = create_app(settings)
+    app = create_app(settings, doors_first=True)
     if token := first_account_token(app.state.store):
         name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         link = welcome_link(f"{'https' if tls_cert else 'http'}://{name}:{port}", token)

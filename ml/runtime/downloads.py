@@ -5,7 +5,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import pooch
+from platformdirs import user_cache_path
 
 from ml.types import ModelError
 
@@ -69,7 +69,7 @@ MINIFASNETS = tuple(
 
 
 def cache_dir() -> Path:
-    return Path(pooch.os_cache("postern"))
+    return user_cache_path("postern")
 
 
 def find_weights(download: Download, model_dir: Path | None) -> Path | None:
@@ -91,6 +91,8 @@ def read_weights(download: Download, model_dir: Path | None) -> bytes:
 
 
 def _fetch(download: Download) -> Path:
+    import pooch  # slow to import, and most starts download nothing
+
     checksum, name, faults = download.bz2_sha256 or download.sha256, download.published, []
     for url in filter(None, (download.url, download.mirror)):
         try:

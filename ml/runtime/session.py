@@ -68,7 +68,7 @@ class _Pool:
     def run(self, inputs: NDArray) -> list[Floats]:
         request = self._take(inputs.shape) or self._compile()
         # Passing the input to `infer` would do the same, after slow checks of what it might be.
-        request.set_input_tensor(openvino.Tensor(np.require(inputs, None, "CW"), True))
+        request.set_input_tensor(openvino.Tensor(np.require(inputs, None, ("C", "W")), True))
         results = list(request.infer().values())
         with self._lock:
             self._idle.append((inputs.shape, request))

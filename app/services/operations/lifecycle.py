@@ -1,24 +1,19 @@
-"""Starting a site, and running its background jobs."""
+"""Running a site's background jobs."""
 
 import logging
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 
-from app.policy.roles import HOST
 from app.services.access.recording import end_abandoned
 from app.services.audit.integrity import Checkpoints
-from app.services.auth.keys import ensure_admin_key
 from app.services.auth.single_sign_on import recheck_accounts
 from app.services.doors.health import SilenceWatch
 from app.services.doors.visits import forget_old_ids
 from app.services.imports.running.reports import forget_old_reports
 from app.services.notifications.outbox import Outbox
 from app.services.operations.alarms import current_alarms
-from app.services.operations.liveness_weights import install_liveness
-from app.services.operations.model_switch import follow_settings
 from app.services.operations.repairs import Repairs
 from app.services.operations.retention import apply_retention, forget_expired
 from app.services.operations.scrubs import Scrubs
@@ -27,17 +22,6 @@ from app.services.people.visitors import erase_ended
 from app.services.recognition.engine import Engine
 
 _log = logging.getLogger("postern")
-
-
-def start(engine: Engine) -> None:
-    follow_settings(engine)
-    model = engine.refresh().model
-    _log.info("Serving model %s.", model.id)
-    if generated := ensure_admin_key(engine.store, HOST):
-        _log.info("The admin key is in %s.", engine.store.settings.admin_key_file)
-        if sys.stdout.isatty():  # never into a log
-            print(f"Admin key: {generated}", flush=True)
-    install_liveness(engine)
 
 
 @contextmanager

@@ -82,7 +82,6 @@ def follow_settings(engine: Engine) -> None:
         checksum = db.scalars(select(SiteState.model_checksum)).one()
     if wanted := model_at_start(engine.store.settings, checksum):
         use_model(engine, wanted, force=True)  # refusing here would keep every door shut
-    embed_stale_faces(engine)  # a switch may have been cut short
 
 
 def _carry_door_calibration(engine: Engine) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 
-from alembic.util import CommandError
 from sqlalchemy import URL, Table, Update, bindparam, inspect, make_url, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -14,7 +13,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 
 from app.db.crypto import Cipher
 from app.db.database import Database, sqlite_url
-from app.db.schema import migrating
+from app.db.schema import MigrationError, migrating
 from app.db.scrubbing import scrub
 from app.db.tables.base import Base
 from app.db.tables.site import SiteState
@@ -83,7 +82,7 @@ def opening_database(settings: Settings) -> Iterator[tuple[Database, Session]]:
         database = Database(database_url(settings))
         with migrating(database) as db:
             yield database, db
-    except (SQLAlchemyError, CommandError, ImportError) as error:
+    except (SQLAlchemyError, MigrationError, ImportError) as error:
         raise database_fault(error) from error
 
 

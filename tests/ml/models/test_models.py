@@ -106,7 +106,7 @@ def test_weights_come_from_the_folder_checked_or_the_failure_says_what_to_do(tmp
     def unreachable(*_, **__):
         raise OSError
 
-    monkeypatch.setattr(downloads.pooch, "retrieve", unreachable)
+    monkeypatch.setattr("pooch.retrieve", unreachable)
     packed = bz2.compress(b"weights")
     sums = [hashlib.sha256(data).hexdigest() for data in (b"weights", packed)]
     file = downloads.Download("w.dat", sums[0], "https://makers.example/w.dat.bz2", sums[1])
