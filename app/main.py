@@ -34,25 +34,29 @@ def create_app(settings: Settings | None = None, *, doors_first: bool = False) -
     threadpool_limits(1, "blas")
     settings = settings or read_settings()
     check_directory_settings(settings)
-    engine = Engine(Store(settings))
-    with ThreadPoolExecutor(1) as pool:  # routes are built while the networks compile
-        building = pool.submit(_for_doors, engine)
+    with ThreadPoolExecutor(1) as pool:  # routes are built while the model and the gallery load
+        building = pool.submit(_for_doors)
+        engine = Engine(Store(settings))
         start(engine)
+    from app.web.queues import make_queues
+    from app.web.throttle import Throttle
+
     app = building.result()
+    app.state.store, app.state.engine = engine.store, engine
+    app.state.queues = make_queues(settings.queue, engine.metrics)
+    app.state.throttle = Throttle(settings.rate_limit)
     if not doors_first:
         _add_other_routes(app)
     return app
 
 
-def _for_doors(engine: Engine) -> "FastAPI":
+def _for_doors() -> "FastAPI":
     from fastapi_offline import FastAPIOffline
 
     from app.api import access, probes
     from app.api.problems import Problem, render_problem
     from app.web.doors_first import DoorsFirst
     from app.web.errors import handle_errors
-    from app.web.queues import make_queues
-    from app.web.throttle import Throttle
 
     app = FastAPIOffline(
         title="Postern",
@@ -66,9 +70,6 @@ def _for_doors(engine: Engine) -> "FastAPI":
     handle_errors(app, render_problem)
     app.include_router(access.router)
     app.include_router(probes.router)
-    app.state.store, app.state.engine = engine.store, engine
-    app.state.queues = make_queues(engine.store.settings.queue, engine.metrics)
-    app.state.throttle = Throttle(engine.store.settings.rate_limit)
     app.state.is_whole = asyncio.Event()
     app.add_middleware(DoorsFirst, is_whole=app.state.is_whole)
     return app

@@ -18,7 +18,10 @@ import typer
 
 from app.cli.local_server import local_server
 from benchmarks.faces import MODEL_DIR, ROOT, print_table
+from benchmarks.serving import camera_frame
 
+_CLIENT = httpx.Client(timeout=60, trust_env=False)  # making one takes a twentieth of a start
+_DOOR = {"id": "d", "name": "Door", "liveness": "off", "lockout": False}
 # Each release makes its own site, with its own default model.
 _MAKE = """
 import sys, numpy
@@ -30,18 +33,25 @@ add_people(Engine(Store(Settings(data_dir=sys.argv[1], model_dir=sys.argv[3]))),
 """
 
 
-def _measure(code: Path, site: Path, turn: int) -> tuple[float, float, float]:
-    began = time.perf_counter()
+def _measure(code: Path, site: Path, turn: int) -> dict[str, float]:
+    frame, began = camera_frame(turn), time.perf_counter()
     with (
-        patch.dict(os.environ, PYTHONPATH=str(code)),
+        # An installed release has its bytecode, so the first start must be let write it.
+        patch.dict(os.environ, PYTHONPATH=str(code), PYTHONDONTWRITEBYTECODE=""),
         local_server(site, model_dir=MODEL_DIR, download_liveness=False) as server,
     ):
-        ready, memory = time.perf_counter(), psutil.Process(server.process.pid).memory_info().rss
-        key = {"Authorization": f"Bearer {server.admin_key}"}
-        with httpx.Client(base_url=server.url, headers=key, timeout=60, trust_env=False) as http:
-            asked = time.perf_counter()
-            http.delete(f"/v1/employees/e{turn}").raise_for_status()
-            return ready - began, memory / 1e6, 1000 * (time.perf_counter() - asked)
+        found, http = {"Ready, s": time.perf_counter() - began}, _CLIENT
+        http.base_url, http.headers["Authorization"] = server.url, f"Bearer {server.admin_key}"
+        if not turn:
+            http.post("/v1/doors", json=_DOOR).raise_for_status()
+        http.post("/v1/doors/d/access", content=frame).raise_for_status()
+        found["First decision, s"] = time.perf_counter() - began
+        http.get("/v1/doors/d").raise_for_status()
+        found["Whole API, s"] = time.perf_counter() - began
+        found["MB"] = psutil.Process(server.process.pid).memory_info().rss / 1e6
+        asked = time.perf_counter()
+        http.delete(f"/v1/employees/e{turn}").raise_for_status()
+        return found | {"Erasure, ms": 1000 * (time.perf_counter() - asked)}
 
 
 def main(
@@ -61,12 +71,8 @@ def main(
                 found[name].append(_measure(code, folder / name, turn))
         shutil.rmtree(folder)
         for name, each in found.items():
-            start, memory, erasure = np.median(each[1:], axis=0)  # the first start warms the caches
-            cells = {
-                "Start, s": f"{start:.1f}",
-                "MB": f"{memory:.0f}",
-                "Erasure, ms": f"{erasure:.0f}",
-            }
+            warm = each[1:]  # the first start fills the caches
+            cells = {key: f"{np.median([one[key] for one in warm]):.4g}" for key in warm[0]}
             rows.append({"People": f"{size:,}", "Release": name, **cells})
     print_table(rows)
 

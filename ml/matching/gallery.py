@@ -48,14 +48,18 @@ class Gallery:
     def __contains__(self, person: str) -> bool:
         return person in self._rows
 
+    def reserve(self, more: int) -> None:
+        """Before adding many people in parts, so that the matrix is copied once."""
+        with self._lock:
+            self._make_room(more)
+
     def put(self, people: list[str], templates: Templates) -> None:
         values = (templates.samples, templates.scale, templates.offset, templates.centres)
         with self._lock:
+            self._make_room(len(people))
             for person in people:
                 if person not in self._rows:
-                    if len(self) == len(self._columns[0]):
-                        self._columns = [_doubled(column) for column in self._columns]
-                    self._rows[person] = len(self)
+                    self._rows[person] = len(self._people)
                     self._people.append(person)
             rows = [self._rows[person] for person in people]
             for column, value in zip(self._columns, values, strict=True):
@@ -104,6 +108,13 @@ class Gallery:
                     pairs.append((self._people[one], self._people[other]))
         return pairs
 
+    def _make_room(self, more: int) -> None:
+        """Spare rows take no memory until they are written."""
+        if (used := len(self)) + more > len(self._columns[0]):
+            for at, column in enumerate(self._columns):
+                self._columns[at] = np.zeros((2 * (used + more), *column.shape[1:]), column.dtype)
+                self._columns[at][:used] = column[:used]
+
     def _templates(self) -> Templates:
         return Templates(*(column[: len(self)] for column in self._columns[:3]))
 
@@ -117,10 +128,3 @@ class Gallery:
             one[..., order] for one in (scores, spread(templates.samples), means, half_widths)
         )
         return Candidates([people[at] for at in order.tolist()], *ranked)
-
-
-def _doubled(column: Floats) -> Floats:
-    """The new half takes no memory until it is written."""
-    larger = np.zeros((2 * len(column) + 16, *column.shape[1:]), column.dtype)
-    larger[: len(column)] = column
-    return larger

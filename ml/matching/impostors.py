@@ -6,11 +6,10 @@ those two is a grid.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
 from ml.matching.calibration import Calibration
 from ml.matching.tail import deviate_at, share_above
@@ -36,8 +35,9 @@ def _standardised(deviates: Floats) -> Floats:
     return (deviates - _PIVOT - _SHIFTS[:, None]) / _SCALES[:, None] + _PIVOT
 
 
-_BELOW_EDGES = 1 - share_above(_standardised(_EDGES))
-_ABOVE_LEVELS = share_above(_standardised(_LEVELS))
+@cache
+def _above_levels() -> Floats:
+    return share_above(_standardised(_LEVELS))
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class ImpostorDistribution:
         start = np.quantile(deviates, 1 - _TAIL_SHARE).clip(_EDGES[0], _EDGES[-1] - _CEILING)
         kept = (start - 0.125 < _EDGES) & (start + _CEILING >= _EDGES)
         shares = np.bincount(np.searchsorted(_EDGES[kept], deviates), minlength=kept.sum() + 1)
-        expected = np.diff(_BELOW_EDGES[:, kept], prepend=0, append=1).clip(min=1e-12)
+        below = 1 - share_above(_standardised(_EDGES[kept]))
+        expected = np.diff(below, prepend=0, append=1).clip(min=1e-12)
         evidence = np.log(expected) @ (shares * effective_sample_size / len(scores))
         comparisons = self.comparisons + len(scores)
         return replace(self, log_weights=self.log_weights + evidence, comparisons=comparisons)
@@ -94,12 +95,13 @@ class ImpostorDistribution:
 
     @cached_property
     def _weights(self) -> Floats:
-        return softmax(self.log_weights)
+        weights = np.exp(self.log_weights - self.log_weights.max())
+        return weights / weights.sum()
 
     @cached_property
     def _predictive(self) -> Floats:
         """Minus the log of the expected share of strangers above each level."""
-        return -np.log((self._weights @ _ABOVE_LEVELS).clip(min=1e-300))
+        return -np.log((self._weights @ _above_levels()).clip(min=1e-300))
 
     def threshold(self, false_match_rate: float) -> float:
         """The rate is averaged over the posterior, so little evidence gives a high threshold."""

@@ -26,19 +26,22 @@ class Population:
     def update(
         self, removed: Iterable[str], changed: list[str], members: list[str], load: Load
     ) -> None:
-        """`members` make up the cohort, which is rebuilt only if one of them is new or changed."""
+        """`members` make up the cohort, which is rebuilt only if one of them is new or changed.
+
+        Anyone whom `load` leaves out is not in it.
+        """
         for person in removed:
             self.gallery.remove(person)
+        wanted, outdated = set(members), self._members.keys() & changed
+        known = {who: own for who, own in self._members.items() if who not in outdated}
+        self.gallery.reserve(len(changed))
         for at in range(0, len(changed), _PEOPLE_A_LOAD):
             if found := load(changed[at : at + _PEOPLE_A_LOAD]):
                 self.gallery.put(list(found), build_templates(self._scorer, found.values()))
-        fresh = self._members.keys() - set(changed)
-        stale = [person for person in members if person not in fresh]
-        if stale or len(members) != len(self._members):
-            known = self._members | {person: own.enrolled for person, own in load(stale).items()}
-            people = {person: known[person] for person in members}
-            self.cohort, self._members = (
-                CalibrationCohort(people, self._scorer, self._calibration),
-                people,
-            )
-            self.gallery.crowding = self.cohort.crowding
+                known |= {who: found[who].enrolled for who in wanted.intersection(found)}
+        if missing := list(wanted.difference(known, changed)):
+            known |= {who: own.enrolled for who, own in load(missing).items()}
+        people = {who: known[who] for who in members if who in known}
+        if outdated or people.keys() != self._members.keys():
+            self.cohort = CalibrationCohort(people, self._scorer, self._calibration)
+            self._members, self.gallery.crowding = people, self.cohort.crowding

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ml.matching.density import LocalDensity
 from ml.types import Floats
@@ -86,7 +85,13 @@ def mean_and_half_width(samples: Floats) -> tuple[Floats, Floats]:
 
 @cache
 def _range_factor(count: int) -> float:
-    return float(stdtrit(count - 1, 0.95) / np.sqrt(count - 1)) if count > 1 else 0
+    """Student's t at 95%, over the root of its degrees of freedom."""
+    if count == 1:
+        return 0
+    # That ratio is the tangent of an angle whose density is a power of its cosine.
+    angles, step = np.linspace(0, np.pi / 2, 5000, endpoint=False, retstep=True)
+    below = np.cumsum(np.cos(angles + step / 2) ** (count - 2))
+    return float(np.tan(np.interp(0.9 * below[-1], below, angles + step)))
 
 
 def lower_bound(samples: Floats) -> Floats:

@@ -5,23 +5,27 @@ the threshold of every large gallery. It leaves the normal curve smoothly, at 1 
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from ml.types import Floats
 
+# SciPy has these distributions, but importing it would be a tenth of a server's start.
 _KNEE = 3.3
-_KNEE_RATE = float(ndtr(-_KNEE))
-_DECAY = math.exp(-(_KNEE**2) / 2) / math.sqrt(2 * math.pi) / _KNEE_RATE
+_KNEE_RATE = NormalDist().cdf(-_KNEE)
+_DECAY = NormalDist().pdf(_KNEE) / _KNEE_RATE
+_DEVIATES = np.linspace(-8, _KNEE, 5000)
+_LOG_SHARES = np.log([math.erfc(deviate / math.sqrt(2)) / 2 for deviate in _DEVIATES.tolist()])
 
 
 def share_above(deviates: Floats) -> Floats:
-    return ndtr(-np.minimum(deviates, _KNEE)) * np.exp(-_DECAY * np.maximum(deviates - _KNEE, 0))
+    normal = np.interp(deviates, _DEVIATES, _LOG_SHARES)
+    return np.exp(normal - _DECAY * np.maximum(deviates - _KNEE, 0))
 
 
 def deviate_at(rate: float) -> float:
     """The inverse of `share_above`."""
     if rate >= _KNEE_RATE:
-        return float(-ndtri(rate))
+        return -NormalDist().inv_cdf(rate)
     return _KNEE + math.log(_KNEE_RATE / rate) / _DECAY

@@ -30,7 +30,7 @@ class TemplatePosterior:
 
     @classmethod
     def of(cls, embeddings: Floats) -> Self:
-        return cls(embeddings.mean(axis=0), len(embeddings))
+        return cls(embeddings.sum(axis=0) / len(embeddings), len(embeddings))
 
     def updated(self, embedding: Floats) -> Self:
         photos = self.photos + 1

@@ -1,6 +1,6 @@
 """A face to its embeddings under each weight draw, on the CPU or on CUDA. Thread-safe."""
 
-import ctypes.util
+import ctypes
 import math
 import platform
 import zlib
@@ -27,7 +27,7 @@ _REHEARSED, _STRENGTH = (mask, dark_glasses, motion_blur, low_resolution), 0.65
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
     # Looking for the driver first spares a CPU server the import of torch.
-    if device == "cpu" or (device == "auto" and not ctypes.util.find_library("cuda")):
+    if device == "cpu" or (device == "auto" and not _has_cuda_driver()):
         return "cpu"
     import torch
 
@@ -36,6 +36,13 @@ def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
     if device == "cuda":
         raise ModelError("POSTERN_DEVICE is cuda, but torch finds no CUDA GPU.")
     return "cpu"
+
+
+def _has_cuda_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
 
 
 class Outputs(NamedTuple):

@@ -1,10 +1,12 @@
 """How every network runs on a CPU: in OpenVINO, on one core a call."""
 
+import io
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +15,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from ml.files import write_atomically
+from ml.runtime.downloads import cache_dir
 from ml.types import Floats
 
 # Importing OpenVINO imports its model converter, which reports usage to its makers. The runtime
@@ -45,8 +49,8 @@ class Session:
     """
 
     def __init__(self, source: bytes | Path, shape: tuple[int, ...] | None = None) -> None:
-        key = _identity(source), shape
-        self._pool = _pools.get(key) or _pools.setdefault(key, _Pool(_read(source), shape))
+        key = _identity(source, shape)
+        self._pool = _pools.get(key) or _pools.setdefault(key, _Pool(key, source, shape))
 
     def __call__(self, inputs: NDArray) -> list[Floats]:
         """Every output, in the file's order."""
@@ -56,17 +60,18 @@ class Session:
 class _Pool:
     """Compiled copies of one network. Each serves one call at a time."""
 
-    def __init__(self, graph: openvino.Model, shape: tuple[int, ...] | None) -> None:
-        self.graph, self._lock = graph, threading.Lock()
-        if shape:
-            graph.reshape(list(shape))
+    def __init__(self, key: str, source: bytes | Path, shape: tuple[int, ...] | None) -> None:
+        self._source, self._shape, self._lock = source, shape, threading.Lock()
+        self._cached = cache_dir() / f"compiled-{key}.blob"
         # Each is listed with the shape that it last ran.
         self._idle: list[tuple[tuple[int, ...], openvino.InferRequest]] = []
         # A server opens several networks as it starts, and need not wait for each in turn.
-        self._first: Future[openvino.InferRequest] | None = _compiling.submit(self._compile)
+        self._first: Future[openvino.CompiledModel] | None = _compiling.submit(self._compile)
+        if not self._cached.exists():  # its file has never been read, and may be at fault
+            self._first.result()
 
     def run(self, inputs: NDArray) -> list[Floats]:
-        request = self._take(inputs.shape) or self._compile()
+        request = self._take(inputs.shape) or self._compile().create_infer_request()
         # Passing the input to `infer` would do the same, after slow checks of what it might be.
         request.set_input_tensor(openvino.Tensor(np.require(inputs, None, ("C", "W")), True))
         results = list(request.infer().values())
@@ -78,18 +83,26 @@ class _Pool:
         with self._lock:
             if first := self._first:
                 self._first = None
-                return first.result()
+                return first.result().create_infer_request()
             for index in reversed(range(len(self._idle))):
                 if self._idle[index][0] == shape:
                     return self._idle.pop(index)[1]
             return self._idle.pop(0)[1] if len(self._idle) >= _SHAPES_KEPT else None
 
-    def _compile(self) -> openvino.InferRequest:
-        return _core().compile_model(self.graph, "CPU", _CONFIG).create_infer_request()
+    def _compile(self) -> openvino.CompiledModel:
+        """OpenVINO's own cache is not written atomically, so a power cut could alter weights."""
+        with suppress(FileNotFoundError, RuntimeError):
+            return _core().import_model(io.BytesIO(self._cached.read_bytes()), "CPU", _CONFIG)
+        graph = _read(self._source)
+        if self._shape:
+            graph.reshape(list(self._shape))
+        compiled = _core().compile_model(graph, "CPU", _CONFIG)
+        write_atomically(self._cached, compiled.export_model().getvalue())
+        return compiled
 
 
 # Sessions of one network share it, as a site does with the model that it is switching to.
-_pools: WeakValueDictionary[object, _Pool] = WeakValueDictionary()
+_pools: WeakValueDictionary[str, _Pool] = WeakValueDictionary()
 
 
 @cache
@@ -97,8 +110,14 @@ def _core() -> openvino.Core:
     return openvino.Core()
 
 
-def _identity(source: bytes | Path) -> object:
-    return (source, source.stat().st_size) if isinstance(source, Path) else sha256(source).digest()
+def _identity(source: bytes | Path, shape: tuple[int, ...] | None) -> str:
+    """All that a compiled network depends on."""
+    network = (
+        (source, source.stat().st_size) if isinstance(source, Path) else sha256(source).digest()
+    )
+    names = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+    host = openvino.get_version(), [_core().get_property("CPU", name) for name in names]
+    return sha256(repr((network, shape, host, _CONFIG)).encode()).hexdigest()[:32]
 
 
 def _read(source: bytes | Path) -> openvino.Model:

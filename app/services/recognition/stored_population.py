@@ -14,7 +14,6 @@ class StoredPopulation(Population):
     def __init__(self, scorer: Scorer, calibration: Calibration, shape: tuple[int, ...]) -> None:
         super().__init__(scorer, calibration, shape)
         self.damaged: set[str] = set()
-        self._checked: set[str] = set()
 
     def update(
         self, removed: Iterable[str], changed: list[str], members: list[str], load: Load
@@ -26,10 +25,6 @@ class StoredPopulation(Population):
 
         removed = list(removed)
         self.damaged = self.damaged.difference(removed, changed)
-        if unchecked := set(members) - self._checked.difference(changed):
-            load_and_note(list(unchecked))
-        members = [person for person in members if person not in self.damaged]
         super().update(removed, changed, members, load_and_note)
-        self._checked = set(members)
         for person in self.damaged:
             self.gallery.remove(person)

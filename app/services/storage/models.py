@@ -25,9 +25,12 @@ def built_in_models() -> dict[str, Path]:
 
 
 def model_file(stored: bytes | None, checksum: str) -> bytes:
-    if stored is None and checksum not in built_in_models():
-        raise InputError("Another release of Postern has changed this site's model.")
-    return built_in_models()[checksum].read_bytes() if stored is None else stored
+    if stored is not None:
+        return stored
+    for path in BUILT_IN.values():
+        if checksum_of(data := path.read_bytes()) == checksum:
+            return data
+    raise InputError("Another release of Postern has changed this site's model.")
 
 
 def upgrade_advice(state: SiteState) -> str | None:

@@ -1,12 +1,13 @@
 """Encrypting and decrypting biometrics. Each is under its person's key, and bound to its row."""
 
-from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from app.db.crypto import DAMAGED, Cipher
@@ -15,6 +16,15 @@ from app.db.tables.people import Embedding, Employee, Photo
 from ml.matching.templates import Embeddings
 from ml.types import Floats
 from ml.vision.align import FaceCrop
+
+_EMBEDDINGS = (
+    select(Employee.uid, Employee.wrapped_key, Photo.number, Photo.uid, Photo.is_learned)
+    .add_columns(Embedding.sealed)
+    .join(Employee.photos)
+    .join(Photo.embeddings)
+    .where(Employee.uid.in_(bindparam("people")), Embedding.model_id == bindparam("model"))
+    .order_by(Employee.uid)  # which the index gives, so that no blobs are sorted
+)
 
 
 @dataclass
@@ -54,22 +64,14 @@ class Vault:
 
     def embeddings(self, db: Session, people: list[str], model_id: str) -> dict[str, Embeddings]:
         """Anyone with an embedding that does not open is left out."""
-        person = (Employee.uid, Employee.wrapped_key)
-        rows = db.execute(
-            select(*person, Photo.uid, Photo.is_learned, Embedding.sealed)
-            .join(Employee.photos)
-            .join(Photo.embeddings)
-            .where(Employee.uid.in_(people), Embedding.model_id == model_id)
-            .order_by(Photo.number)
-        )
-        found: dict[str, tuple[list[Floats], list[Floats]]] = defaultdict(lambda: ([], []))
-        unwrap = cache(self.master.unwrap)  # once a person, not once a photo
-        damaged = set()
-        for uid, wrapped_key, photo_uid, is_learned, sealed in rows:
-            try:
-                cipher, context = unwrap(wrapped_key, uid), (uid, photo_uid, model_id)
-                found[uid][is_learned].append(cipher.open_array(sealed, "embedding", *context))
-            except DAMAGED:
-                damaged.add(uid)
-        whole = (uid for uid in found if uid not in damaged)
-        return {uid: Embeddings(*map(np.array, found[uid])) for uid in whole}
+        rows = db.connection().execute(_EMBEDDINGS, {"people": people, "model": model_id})
+        found = {}
+        for (uid, wrapped_key), own in groupby(rows.all(), itemgetter(0, 1)):
+            arrays: tuple[list[Floats], list[Floats]] = [], []
+            with suppress(*DAMAGED):
+                cipher = self.master.unwrap(wrapped_key, uid)
+                for *_, photo_uid, is_learned, sealed in sorted(own, key=itemgetter(2)):
+                    context = ("embedding", uid, photo_uid, model_id)
+                    arrays[is_learned].append(cipher.open_array(sealed, *context))
+                found[uid] = Embeddings(*map(np.array, arrays))
+        return found
