@@ -73,7 +73,8 @@ class _Pool:
     def run(self, inputs: NDArray) -> list[Floats]:
         request = self._take(inputs.shape) or self._compile().create_infer_request()
         # Passing the input to `infer` would do the same, after slow checks of what it might be.
-        request.set_input_tensor(openvino.Tensor(np.require(inputs, None, ("C", "W")), True))
+        held = np.require(inputs, None, ("C", "W"))  # the request does not keep it alive
+        request.set_input_tensor(openvino.Tensor(held, shared_memory=True))
         results = list(request.infer().values())
         with self._lock:
             self._idle.append((inputs.shape, request))
