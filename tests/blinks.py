@@ -24,4 +24,4 @@ def blink(name="employee-3", number=0):
     """Three frames: eyes open, closed, and open again."""
     still = frame(name, number)
     image = decode(still)
-    return still, eyes_closed(image, landmarks_of(image)), still
+    return still, eyes_closed(image, _detector()), still

@@ -116,7 +116,7 @@ FACELESS = {
 
 def unreadable(name):
     """A mosaic, which the detector finds and the plain quality checks pass."""
-    blocks = portrait(name).resize((30, 30), Image.Resampling.BOX)
+    blocks = portrait(name).resize((24, 24), Image.Resampling.BOX)
     return encode(blocks.resize((480, 480), Image.Resampling.NEAREST))
 
 

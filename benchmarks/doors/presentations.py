@@ -13,6 +13,8 @@ from PIL import Image
 
 from ml.vision.align import fit_similarity
 from ml.vision.damage import Rng
+from ml.vision.detect import Detector
+from ml.vision.pyramid import Pyramid
 
 FRAMES = 52
 _SIZE = (640, 480)
@@ -179,8 +181,9 @@ def eyes_cut_out(picture: Picture, behind: Sequence[Picture]) -> Iterator[np.nda
         yield picture.pixels + holes[..., None] * (0.85 * lined_up - picture.pixels)
 
 
-def eyes_closed(photo: Image.Image, landmarks: np.ndarray) -> bytes:
+def eyes_closed(photo: Image.Image, detector: Detector) -> bytes:
     """The middle of a drawn blink: each upper lid is pulled down over its eye."""
+    landmarks = detector.detect(Pyramid(photo), side=320)[0].landmarks  # a fine pass, for the eyes
     unit = np.linalg.norm(landmarks[1] - landmarks[0])
     rows, columns = np.indices(photo.size[::-1], np.float32)
     for x, y in landmarks[:2]:

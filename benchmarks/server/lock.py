@@ -10,7 +10,6 @@ from benchmarks import faces
 from benchmarks.doors.presentations import eyes_closed
 from benchmarks.serving import Building, camera_frame
 from ml.vision.decode import decode
-from ml.vision.faces import find_face
 from scripts.postgres import postgres
 
 _VISITS = 40
@@ -25,7 +24,7 @@ def measure(folder: Path) -> None:
             knock = building.knocker(server)
             for number in range(_VISITS):
                 photo = decode(still := camera_frame(number))
-                closed = eyes_closed(photo, find_face(detector, photo).detection.landmarks)
+                closed = eyes_closed(photo, detector)
                 frames = [*[still] * _BEFORE_THE_BLINK, closed, *[still] * (1 + _AFTER_THE_GRANT)]
                 began = time.perf_counter()
                 replies = [knock(frame, "blink", str(number)) for frame in frames]

@@ -16,7 +16,7 @@ Point = tuple[float, float]  # from the middle of the photo, in units of its sho
 # A point picks, of the faces that are about as large as the largest, the one closest to it.
 Subject = Literal["largest", "central"] | Point
 
-_SIDE, _ZOOM_SIDE, _TRACKING_SIDE = 320, 160, 128
+_SIDE, _ZOOM_SIDE = 320, 128
 _GLANCE = (160, 120)  # the least long and short side
 # In pixels of the detector's input: a face whose landmarks it places well, and one beside which
 # it still sees a face of half the size.
@@ -74,7 +74,7 @@ def find_face_near(detector: Detector, photo: Pyramid, centre: Point, size: floa
     middle = np.array(photo.size) / 2 + np.multiply(centre, min(photo.size))
     half = size * min(photo.size) / 2
     last = Detection(np.r_[middle - half, middle + half], np.zeros((5, 2)), 0)
-    found = _search_around(detector, photo, last, _TRACKING_SIDE)
+    found = _search_around(detector, photo, last)
     return Face(photo, FaceCrop.cut(photo, found.landmarks), found, ()) if found else None
 
 
@@ -115,7 +115,7 @@ def _cut(
     others = tuple(face for face in found if face is not chosen)
     if max(photo.size) > side and chosen.size * side < _WELL_PLACED * max(photo.size):
         # Place its landmarks again, from pixels that shrinking the photo threw away.
-        chosen = _search_around(detector, photo, chosen, _ZOOM_SIDE) or chosen
+        chosen = _search_around(detector, photo, chosen) or chosen
     return Face(photo, FaceCrop.cut(photo, chosen.landmarks), chosen, others)
 
 
@@ -144,12 +144,10 @@ def _covers(outer: Detection, inner: Detection) -> bool:
     return bool(np.all(outer.box[:2] <= inner.centre) and np.all(inner.centre <= outer.box[2:]))
 
 
-def _search_around(
-    detector: Detector, photo: Pyramid, face: Detection, input_side: int
-) -> Detection | None:
+def _search_around(detector: Detector, photo: Pyramid, face: Detection) -> Detection | None:
     left, top = (face.centre - face.size).round().astype(int).tolist()
     side = round(2 * face.size) + 1
-    for near in detector.detect(photo.square(left, top, side), side=input_side):
+    for near in detector.detect(photo.square(left, top, side), side=_ZOOM_SIDE):
         corner = np.array([left, top])
         near = replace(near, box=near.box + np.tile(corner, 2), landmarks=near.landmarks + corner)
         if _covers(face, near):

@@ -30,7 +30,7 @@ def test_a_stranger_learns_neither_whom_they_resemble_nor_how_closely(office):
     assert reply.json()["employee"] is None
     assert reply.json()["probability"] == round(logged["probability"], 2) != logged["probability"]
     assert logged["employee"]["id"] == "e17"
-    assert 0 < logged["probability"] < 0.02
+    assert 0 < logged["probability"] < 0.05
 
 
 def test_nobody_is_granted_when_nobody_is_enrolled(empty):

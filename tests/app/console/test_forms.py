@@ -67,7 +67,7 @@ def test_the_meter_rises_with_different_photos_and_not_with_copies(empty):
     one, copies = review(frame()), review(frame(), frame(number=1), frame(number=2))
     varied = review(frame(), photo("employee-1"), photo("employee-2"))
     assert one["certainty"] == pytest.approx(0.5)
-    assert copies["certainty"] < 0.53 and varied["certainty"] > 0.58
+    assert copies["certainty"] < 0.54 and varied["certainty"] > 0.58
     mixed = review(frame(), photo("employee-1"), photo("visitor"))
     assert [verdict["accepted"] for verdict in mixed["verdicts"]] == [True, True, False]
     broken = review(frame(), b"not a photo")

@@ -1,4 +1,3 @@
-import gc
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +47,7 @@ def test_a_compiled_network_is_kept_for_the_next_start_and_made_again_if_cut(tmp
     inputs = 255 * np.random.default_rng(0).random((1, 3, 96, 32), np.float32)
 
     def start():
-        gc.collect()  # so that the last session is not shared
+        monkeypatch.setattr("ml.runtime.session._pools", {})  # as in a new process
         return Session(read_weights(YUNET, MODELS), inputs.shape)(inputs)[-1]
 
     expected, (kept,) = start(), tmp_path.iterdir()
