@@ -47,6 +47,7 @@ def create_app(settings: Settings | None = None, *, doors_first: bool = False) -
     app.state.throttle = Throttle(settings.rate_limit)
     if not doors_first:
         _add_other_routes(app)
+        app.state.is_whole.set()
     return app
 
 
@@ -105,9 +106,8 @@ async def _lifespan(app: "FastAPI") -> AsyncIterator[None]:
     places = sum(queue.places for queue in app.state.queues.values())
     current_default_thread_limiter().total_tokens += places
     with closing(app.state.store), closing(app.state.engine), ExitStack() as running:
-        if hasattr(app.state, "imports"):
+        if app.state.is_whole.is_set():
             _run_jobs(app, running)
-            app.state.is_whole.set()
             yield
         else:
             finishing = asyncio.create_task(_finish_starting(app, running))

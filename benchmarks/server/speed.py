@@ -1,10 +1,14 @@
 """A whole HTTP decision beside two peers that only detect and embed, each on one thread."""
 
 import io
+import os
 import re
 import tempfile
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +24,7 @@ from benchmarks.serving import REAL_PEOPLE, Building, camera_frame, medians_in_t
 from ml.runtime.downloads import RESNET29, SFACE, YUNET
 from ml.vision.liveness.texture import TextureCheck
 
-_FRAMES = 100
+_FRAMES, _CLIENTS = 200, 4
 _POSTERN = "Postern's decision, over HTTP"
 _WAITING, _EMPTY = "A frame that waits for a blink", "An empty frame that has changed"
 
@@ -87,13 +91,37 @@ def _on_frame(work: Callable[[bytes], object], frames: list[bytes], number: int)
     return work(frames[number])
 
 
+@contextmanager
+def _on_one_core() -> Iterator[None]:
+    """Left two, the server would wake on an idle and slower one, while the peers keep theirs."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+def _frames_a_second(building: Building, door: str, frames: list[bytes], visits: int) -> float:
+    """From several doors at once, to a server with two threads. Its clients share the cores."""
+
+    def send(client: int) -> None:
+        knock = building.knocker(server)
+        for number, frame in enumerate(frames):
+            knock(frame, door, f"{client} {number * visits // len(frames)}")
+
+    with building.serving(threads=2) as server, ThreadPoolExecutor(_CLIENTS) as clients:
+        list(clients.map(send, range(-_CLIENTS, 0)))  # so that both threads are warm
+        began = time.perf_counter()
+        list(clients.map(send, range(_CLIENTS)))
+        return _CLIENTS * len(frames) / (time.perf_counter() - began)
+
+
 def measure(building: Building) -> None:
     frames, bare = [camera_frame(number) for number in range(_FRAMES)], bare_networks()
     halls, reasons = [_empty_hall(number) for number in range(_FRAMES)], Counter[str]()
     # Elsewhere in the frame, or they would count as repeats of the frames that are granted.
     waiting = [camera_frame(10 * REAL_PEOPLE + number) for number in range(_FRAMES // 10)]
     peers = {"The face_recognition recipe": recipe(), "OpenCV's YuNet and SFace": opencv()}
-    with building.serving(threads=1) as server:
+    with _on_one_core(), building.serving(threads=1) as server:
         knock = building.knocker(server)
 
         def send(frame: bytes, door: str = "d", visit: str | None = None) -> None:
@@ -117,5 +145,11 @@ def measure(building: Building) -> None:
     )
     outside = 1 - sum(times[name] for name in bare) / times[_POSTERN]
     print(f"{outside:.0%} of a decision is outside the networks. Answers: {dict(reasons)}.")
-    busy, idle = 2000 / (10 * times[_WAITING]), 2000 / (5 * times[_EMPTY])
-    print(f"Two cores at this rate: {busy:.0f} doors that wait for a blink, or {idle:.0f} idle.\n")
+    busy = (
+        _frames_a_second(
+            building, "blink", [one for one in waiting for _ in range(10)], len(waiting)
+        )
+        / 10
+    )
+    idle = _frames_a_second(building, "empty", halls, 1) / 5
+    print(f"Two cores serve {busy:.0f} doors that wait for a blink, or {idle:.0f} idle ones.\n")

@@ -21,6 +21,7 @@ from benchmarks.faces import MODEL_DIR, ROOT, print_table
 from benchmarks.serving import camera_frame
 
 _CLIENT = httpx.Client(timeout=60, trust_env=False)  # making one takes a twentieth of a start
+_SETTLING = 5  # seconds, for the jobs that run at a start
 _DOOR = {"id": "d", "name": "Door", "liveness": "off", "lockout": False}
 # Each release makes its own site, with its own default model.
 _MAKE = """
@@ -49,6 +50,7 @@ def _measure(code: Path, site: Path, turn: int) -> dict[str, float]:
         http.get("/v1/doors/d").raise_for_status()
         found["Whole API, s"] = time.perf_counter() - began
         found["MB"] = psutil.Process(server.process.pid).memory_info().rss / 1e6
+        time.sleep(_SETTLING)
         asked = time.perf_counter()
         http.delete(f"/v1/employees/e{turn}").raise_for_status()
         return found | {"Erasure, ms": 1000 * (time.perf_counter() - asked)}

@@ -98,7 +98,8 @@ class _Pool:
         if self._shape:
             graph.reshape(list(self._shape))
         compiled = _core().compile_model(graph, "CPU", _CONFIG)
-        write_atomically(self._cached, compiled.export_model().getvalue())
+        with suppress(OSError):  # a full disk only slows the next start
+            write_atomically(self._cached, compiled.export_model().getvalue())
         return compiled
 
 

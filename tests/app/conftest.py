@@ -70,13 +70,13 @@ def start(tmp_path, migrated_sqlite, compiled_networks):
     """Start a server in this process. Calling it again gives another on the same data."""
     with ExitStack() as stack:
 
-        def start(**settings):
+        def start(create=create_app, **settings):
             usual = {"data_dir": tmp_path / "data", "admin_key": ADMIN_KEY, "device": "cpu"}
             chosen = Settings(**usual | settings)
             if not chosen.database_url and not chosen.data_dir.exists():
                 chosen.data_dir.mkdir(mode=0o700, parents=True)
                 shutil.copy(migrated_sqlite, chosen.database_file)
-            app = create_app(chosen)
+            app = create(chosen)
             # FastAPI's caches would keep every app alive, each with its model.
             stack.callback(vars(app).clear)
             client = stack.enter_context(TestClient(app, raise_server_exceptions=False))

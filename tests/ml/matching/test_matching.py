@@ -11,7 +11,8 @@ from ml.matching.consistency import weakest_split
 from ml.matching.density import LocalDensity
 from ml.matching.fusion import fuse
 from ml.matching.gallery import Gallery
-from ml.matching.scores import Scorer, lower_bound, score_table, unit
+from ml.matching.scores import Scorer, lower_bound, mean_and_half_width, score_table, unit
+from ml.matching.tail import deviate_at, share_above
 from ml.matching.templates import (
     Embeddings,
     TemplatePosterior,
@@ -149,3 +150,14 @@ def test_a_point_estimate_has_one_sample_and_no_epistemic_doubt():
 def test_the_rate_per_comparison_adds_up_to_the_doors_rate():
     for people in (1, 180, 100_000):
         assert 1 - (1 - rate_per_comparison(1e-3, people)) ** people == pytest.approx(1e-3)
+
+
+def test_the_distributions_are_scipys():
+    rng, deviates = np.random.default_rng(0), np.linspace(-10, 3.3, 500)
+    for count in (2, 3, 8, 64):
+        samples = rng.normal(size=count)
+        expected = samples.mean(), stats.t.ppf(0.95, count - 1) * samples.std(ddof=1)
+        assert mean_and_half_width(samples) == pytest.approx(expected, rel=1e-5)
+    assert share_above(deviates) == pytest.approx(stats.norm.sf(deviates), rel=1e-5)
+    for rate in (0.9, 1e-2, 1e-4, 1e-9):
+        assert share_above(np.array(deviate_at(rate))) == pytest.approx(rate, rel=1e-5)
