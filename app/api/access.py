@@ -103,7 +103,7 @@ def _parameters() -> dict[str, object]:
     return {"parameters": parameters, "security": [{"HTTPBearer": []}]}
 
 
-# It reads its own parameters, since FastAPI's way would be a fifth of an empty frame's time.
+# It reads its own parameters, since FastAPI's way would be a tenth of an empty frame's time.
 @router.post(
     "/doors/{door_id}/access",
     response_model=Reply,
