@@ -39,6 +39,8 @@ _CONFIG = {
     "CPU_RUNTIME_CACHE_CAPACITY": "200",
 }
 _SHAPES_KEPT = 6  # changing a compiled network's input shape costs half as much as running it
+# A copy keeps the memory of its largest input, so only one is kept for inputs of this many values.
+_LARGE_INPUT = 500_000
 _compiling = ThreadPoolExecutor(2)
 
 
@@ -65,20 +67,31 @@ class _Pool:
         self._cached = cache_dir() / f"compiled-{key}.blob"
         # Each is listed with the shape that it last ran.
         self._idle: list[tuple[tuple[int, ...], openvino.InferRequest]] = []
+        self._large: openvino.InferRequest | None = None
         # A server opens several networks as it starts, and need not wait for each in turn.
         self._first: Future[openvino.CompiledModel] | None = _compiling.submit(self._compile)
         if not self._cached.exists():  # its file has never been read, and may be at fault
             self._first.result()
 
     def run(self, inputs: NDArray) -> list[Floats]:
-        request = self._take(inputs.shape) or self._compile().create_infer_request()
+        is_large = inputs.size > _LARGE_INPUT
+        idle = self._take_large() if is_large else self._take(inputs.shape)
+        request = idle or self._compile().create_infer_request()
         # Passing the input to `infer` would do the same, after slow checks of what it might be.
         held = np.require(inputs, None, ("C", "W"))  # the request does not keep it alive
         request.set_input_tensor(openvino.Tensor(held, shared_memory=True))
         results = list(request.infer().values())
         with self._lock:
-            self._idle.append((inputs.shape, request))
+            if is_large:
+                self._large = request
+            else:
+                self._idle.append((inputs.shape, request))
         return results
+
+    def _take_large(self) -> openvino.InferRequest | None:
+        with self._lock:
+            request, self._large = self._large, None
+            return request
 
     def _take(self, shape: tuple[int, ...]) -> openvino.InferRequest | None:
         with self._lock:

@@ -27,6 +27,7 @@ def test_a_truncated_graph_in_the_cache_is_made_again(tmp_path, monkeypatch):
 def test_calls_at_once_and_of_any_size_get_the_answers_that_they_get_alone():
     session, rng = Session(read_weights(YUNET, MODELS), (1, 3, -1, -1)), np.random.default_rng(0)
     inputs = [255 * rng.random((1, 3, 32 * (1 + n % 5), 64), np.float32) for n in range(20)]
+    inputs[::7] = (255 * rng.random((1, 3, 448, side), np.float32) for side in (416, 448, 416))
     alone = [session(one)[-1] for one in inputs]
     with ThreadPoolExecutor(4) as pool:
         for expected, found in zip(alone, pool.map(session, inputs), strict=True):
