@@ -40,6 +40,8 @@ export async function snapshot(video) {
   const size = { width: video.videoWidth, height: video.videoHeight };
   const canvas = Object.assign(document.createElement("canvas"), size);
   canvas.getContext("2d").drawImage(video, 0, 0);
-  const blob = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.92));
-  return new File([blob], "camera.jpg", { type: blob.type });
+  // toBlob waits up to a second for the page to be idle, which would miss a blink.
+  const base64 = canvas.toDataURL("image/jpeg", 0.92).split(",")[1];
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  return new File([bytes], "camera.jpg", { type: "image/jpeg" });
 }
