@@ -92,7 +92,18 @@ def _reply(answer: decisions.DoorReply, strict: bool) -> Response:
     return Response(Reply.of(answer).model_dump_json(), status, media_type="application/json")
 
 
-def _parameters() -> dict[str, object]:
+def _read_parameters(request: Request) -> tuple[attempts.OuterFields, _Options]:
+    # A badge in the query must not be ignored, or the face would silently be checked alone.
+    sent: dict[str, str | bytes] = dict(request.query_params)
+    strict, key = sent.pop("strict", False), request.headers.get("idempotency-key")
+    options = parse_fields({"strict": strict, "idempotency-key": key}, _Options)
+    for header, name in _HEADERS.items():
+        if value := request.headers.get(header):
+            sent[name] = value.encode("latin-1") if name in ("badge", "visit") else value
+    return parse_fields(sent, attempts.OuterFields), options
+
+
+def _documented_parameters() -> dict[str, object]:
     options, text = _Options.model_json_schema()["properties"], {"type": "string"}
     parameters = [
         {"name": "door_id", "in": "path", "required": True, "schema": text},
@@ -107,23 +118,13 @@ def _parameters() -> dict[str, object]:
 @router.post(
     "/doors/{door_id}/access",
     response_model=Reply,
-    openapi_extra=_parameters() | documented(attempts.CONTENT),
+    openapi_extra=_documented_parameters() | documented(attempts.CONTENT),
 )
 async def request_access(request: Request) -> Response:
     """One attempt, of 1 to 5 frames. Anything but a 200 `grant` keeps the door locked."""
     caller, engine = await door_caller(request), request.app.state.engine
     with place_in("doors", request):
-        # A badge in the query must not be ignored, or the face would silently be checked alone.
-        sent: dict[str, str | bytes] = dict(request.query_params)
-        headers = request.headers
-        given = {"strict": sent.pop("strict", False)}
-        options = parse_fields(
-            given | {"idempotency-key": headers.get("idempotency-key")}, _Options
-        )
-        for header, name in _HEADERS.items():
-            if value := headers.get(header):
-                sent[name] = value.encode("latin-1") if name in ("badge", "visit") else value
-        outer = parse_fields(sent, attempts.OuterFields)
+        outer, options = _read_parameters(request)
         attempt = await attempts.read_attempt(request, outer, options.idempotency_key)
         door_id = request.path_params["door_id"]
         answer = await run_in_threadpool(decisions.request_access, engine, caller, door_id, attempt)

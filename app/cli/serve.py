@@ -50,7 +50,7 @@ def serve(
         port=port,
         ssl_certfile=tls_cert,
         ssl_keyfile=tls_key,
-        ws="none",
+        ws="none",  # no route uses WebSockets, so their library need not be imported
         log_config=None,
         access_log=False,  # its URLs hold employee ids, which erasure cannot reach
         timeout_graceful_shutdown=5,  # a live stream never ends by itself

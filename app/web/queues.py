@@ -37,9 +37,7 @@ def place_in(name: str, request: Request) -> Iterator[None]:
         yield
     finally:
         queue.taken -= 1
-        queue.held[caller] -= 1
-        if not queue.held[caller]:
-            del queue.held[caller]
+        queue.held -= Counter([caller])
 
 
 def _queued_in(name: str) -> Any:

@@ -11,10 +11,10 @@ import numpy as np
 
 from ml.types import Floats
 
-# SciPy has these distributions, but importing it would be a tenth of a server's start.
 _KNEE = 3.3
 _KNEE_RATE = NormalDist().cdf(-_KNEE)
 _DECAY = NormalDist().pdf(_KNEE) / _KNEE_RATE
+# SciPy has the normal curve for arrays, but importing it would be a tenth of a server's start.
 _DEVIATES = np.linspace(-8, _KNEE, 5000)
 _LOG_SHARES = np.log([math.erfc(deviate / math.sqrt(2)) / 2 for deviate in _DEVIATES.tolist()])
 

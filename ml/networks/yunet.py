@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from ml.vision.detect import STRIDES
+
 _HEADS = ("cls", "obj", "bbox", "kps")  # of 1, 1, 4 and 10 channels
-_STRIDES = (8, 16, 32)
 
 
 def yunet(onnx_file: bytes) -> bytes:
@@ -37,7 +38,7 @@ def yunet(onnx_file: bytes) -> bytes:
         *graph.node,
     ]
     # A head of one channel takes longer than one of sixteen, so each stride's four run as one.
-    for stride in _STRIDES:
+    for stride in STRIDES:
         depthwise = [last_convolution(f"{head}_{stride}") for head in _HEADS]
         pointwise = [makers[layer.input[0]] for layer in depthwise]
         mixed, heads, last = (f"{name}_{stride}" for name in ("mixed", "heads", "channels_last"))
@@ -47,7 +48,7 @@ def yunet(onnx_file: bytes) -> bytes:
             node("Transpose", [heads], [last], perm=(0, 2, 3, 1)),
             node("Reshape", [last, "cells"], [f"cells_{stride}"]),
         ]
-    nodes.append(node("Concat", [f"cells_{stride}" for stride in _STRIDES], ["found"], axis=0))
+    nodes.append(node("Concat", [f"cells_{stride}" for stride in STRIDES], ["found"], axis=0))
     rearranged = helper.make_graph(
         _needed_for("found", nodes),
         "yunet",

@@ -16,7 +16,6 @@ from ml.vision.faces import (
     Subject,
     find_face,
     find_face_near,
-    may_show_a_face,
     no_face,
 )
 from ml.vision.fingerprint import fingerprint, same_frames
@@ -63,10 +62,10 @@ class FrameSearch:
             self._subject = last.centre if last else (0, 0)
         with self.timing("detect"):
             is_due = self.is_thorough or self.doorway.quick_searches % _EVERY_SCALE_EVERY == 0
-            detector = self.recogniser.detector
-            if self.doorway.empty_view and not (is_due or may_show_a_face(detector, self.photo)):
-                raise no_face()
-            return find_face(detector, self.photo, self._subject)
+            detector, is_empty = self.recogniser.detector, bool(self.doorway.empty_view)
+            return find_face(
+                detector, self.photo, self._subject, is_likely_empty=is_empty and not is_due
+            )
 
     def find(self, last: Place | None, *, is_tracked: bool) -> Face:
         """The face, or a PhotoError. One that `is_tracked` is first sought where it `last` was."""

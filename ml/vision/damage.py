@@ -107,12 +107,12 @@ DAMAGES: dict[str, Damage] = {
 
 def eye_distance(points: Floats) -> float:
     """As the face would show it from the front, so that a turned head is damaged no more."""
-    return 56 * float(np.hypot(*fit_similarity(np.array(DLIB_POINTS), points)[:, 0]))
+    return 56 * float(np.hypot(*fit_similarity(DLIB_POINTS, points)[:, 0]))
 
 
 def stencil(image: Image.Image, points: Floats, shapes: list[Floats], level: int) -> Image.Image:
     """Fill polygons, given in the coordinates of dlib's chip, where they fall on this face."""
-    to_image = fit_similarity(np.array(DLIB_POINTS), points)
+    to_image = fit_similarity(DLIB_POINTS, points)
     drawn = Image.new("L", image.size)
     for shape in shapes:
         ImageDraw.Draw(drawn).polygon(apply_transform(to_image, shape).ravel().tolist(), level)

@@ -11,7 +11,7 @@ from ml.runtime.graphs import cached_network
 from ml.types import Floats
 from ml.vision.pyramid import Pyramid
 
-_STRIDES = (8, 16, 32)
+STRIDES = (8, 16, 32)
 _MIN_SCORE = 0.6
 _MIN_LOGIT = -math.log(_MIN_SCORE**-2 - 1)  # for either factor of the score, if the other is 1
 _MAX_OVERLAP = 0.3
@@ -72,7 +72,7 @@ def _grid(rows: int, columns: int) -> Floats:
     return np.array(
         [
             (x, y, stride)
-            for stride in _STRIDES
+            for stride in STRIDES
             for y in range(0, rows, stride)
             for x in range(0, columns, stride)
         ],

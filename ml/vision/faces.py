@@ -45,11 +45,18 @@ def no_face() -> PhotoError:
 
 
 def find_face(
-    detector: Detector, photo: Image.Image | Pyramid, subject: Subject = "largest"
+    detector: Detector,
+    photo: Image.Image | Pyramid,
+    subject: Subject = "largest",
+    *,
+    is_likely_empty: bool = False,
 ) -> Face:
+    """With `is_likely_empty` it gives up after one small pass, so it misses far or huge faces."""
     photo = Pyramid.of(photo)
     # Most faces at a door are large enough for a small pass, which places their landmarks as well.
     found = detector.detect(photo, side=(side := _glance_side(photo)))
+    if is_likely_empty and not found:
+        raise no_face()
     if not _WELL_SEEN / side <= _largest_share(photo, found) <= _COMFORTABLE[1]:
         found, side = _detect_at_every_scale(detector, photo), _SIDE
     if not found:
@@ -62,11 +69,6 @@ def find_face(
             rivals = [face for face in found if face.size >= _LIKE_SIZE * chosen.size]
         chosen = min(rivals, key=lambda face: float(np.linalg.norm(face.centre - target)))
     return _cut(detector, photo, chosen, found, side)
-
-
-def may_show_a_face(detector: Detector, photo: Pyramid) -> bool:
-    """One small pass. It misses faces that are far off, or that fill the photo."""
-    return bool(detector.detect(photo, side=_glance_side(photo)))
 
 
 def find_face_near(detector: Detector, photo: Pyramid, centre: Point, size: float) -> Face | None:

@@ -29,6 +29,7 @@ def count_stranger(write: Write, caller: Caller, door: Door) -> None:
 
 def clear_failures(door: Door, who: Employee, stranger_at: datetime | None) -> None:
     """After a grant. `stranger_at` is when their face was counted as a stranger's."""
+    # Assigning a zero again would cost the grant a flush.
     if 0 < who.failures < LOCK_PIN_AFTER:  # only an admin ends a lockout
         who.failures = 0
     if stranger_at:

@@ -12,7 +12,7 @@ _log = logging.getLogger("postern")
 
 
 def start(engine: Engine) -> None:
-    if engine.store.settings.model:
+    if engine.store.settings.model:  # otherwise a start is spared this import
         from app.services.operations.model_switch import follow_settings
 
         follow_settings(engine)

@@ -48,7 +48,7 @@ class EnrolmentPhoto:
 
     @property
     def pixels(self) -> bytes:
-        return FaceCrop.from_png(self.png).image.tobytes()
+        return FaceCrop.from_png(self.png).pixels.tobytes()
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def enrolled_crops(write: Write, who: Employee) -> set[bytes]:
     crops = set()
     for uid, sealed in write.db.execute(theirs):
         with suppress(*DAMAGED):
-            crops.add(write.vault.crop(who, uid, sealed).image.tobytes())
+            crops.add(write.vault.crop(who, uid, sealed).pixels.tobytes())
     return crops
 
 
