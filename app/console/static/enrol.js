@@ -77,9 +77,12 @@ function showCamera(isOn) {
   byId("advice").textContent = "";
 }
 
+// Sending spends an invitation's link, so any later request would count as one to a dead link.
+const isSending = () => byId("photos").form.matches(".htmx-request");
+
 async function coach() {
   while (document.hidden || isRunning(video)) {
-    const frame = !document.hidden && (await snapshot(video));
+    const frame = !document.hidden && !isSending() && (await snapshot(video));
     if (frame) {
       const turns = photos.filter((photo) => photo.turn !== null).map((photo) => ["turns", photo.turn]);
       const advice = await post(`${url}/advice`, [["photos", frame], ...turns], 5).catch(() => null);

@@ -26,10 +26,14 @@ class Tab:
     def __init__(self, browser, url):
         self.url, self.faults, self.questions = url, [], []
         self.page = page = browser.new_context(base_url=url, timezone_id="Europe/Berlin").new_page()
-        page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
+        page.on("console", self._check_line)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("request", self._check_host)
         page.on("dialog", self._answer)
+
+    def _check_line(self, line):
+        if line.type == "error":
+            self.faults.append(f"{line.text} at {line.location['url']}")
 
     def _check_host(self, request):
         if not request.url.removeprefix("blob:").startswith(f"{self.url}/"):

@@ -1,5 +1,6 @@
 """From a roster with no photos to an open door, on a phone, and reception's pages."""
 
+import time
 from datetime import date, timedelta
 
 import pytest
@@ -10,6 +11,11 @@ from tests.photos import frame, photo
 HOSTILE = "<img src=x onerror=alert(1)>"
 ROSTER = f"id,name,badge,email\ne17,{HOSTILE},1,a@example.com\nn1,No Face,77,b@example.com\n"
 PHONE = {"width": 360, "height": 740}
+
+
+def slowly(route):
+    time.sleep(1)
+    route.continue_()
 
 
 @pytest.mark.peers
@@ -43,6 +49,7 @@ def test_one_person_agrees_and_another_declines(open_building, mailbox):
     phone.choose_photos(second=photo("employee-2"))
     phone.page.locator("#taken .accepted").nth(1).wait_for()
     phone.inspect("invitee")
+    phone.page.route("**/enrol/thanks*", slowly)  # the link is spent while the camera still runs
     phone.press_and_load("Send my photos")
     phone.sees("Your photos have arrived")
     assert outcome(api.knock(frame(number=210)))[0] == "deny"
