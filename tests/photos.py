@@ -37,6 +37,11 @@ def photo(name):
     return encode(portrait(name))
 
 
+def dimmed(count, name="employee-3"):
+    """Photos that each count as another, which a copy that was only moved does not."""
+    return [encode(portrait(name).point(lambda v, n=n: v * (0.96 - n / 40))) for n in range(count)]
+
+
 def frame(name="employee-3", number=0):
     """A 640x480 camera frame. Each number stands a little elsewhere, so it is a new frame."""
     canvas = Image.new("RGB", (640, 480), (120, 118, 110))

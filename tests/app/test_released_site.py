@@ -19,10 +19,10 @@ from app.settings import Settings
 from ml.models.model_file import load_model
 from ml.models.shipped import SHIPPED_MODEL
 from tests.app.cli.test_commands import postern
-from tests.app.operator import Operator, outcome
+from tests.app.operator import Operator, outcome, parts
 from tests.app.scim.directory import Directory
-from tests.app.services.imports.sending import run
-from tests.photos import ROOT, frame
+from tests.app.services.imports.sending import results, run
+from tests.photos import ROOT, frame, photo
 
 MODEL_FILES = {"f9cd47b": "postern.safetensors", "1f00f4e": "sface.safetensors"}
 # These are worked out for each reply, or are gone from it.
@@ -112,6 +112,15 @@ def _holds(now, then):
     return True
 
 
+def _assert_photos_are_known_again(site):
+    """That release cropped them a little differently."""
+    enrolled = {f"e17/{n}.jpg": photo(f"employee-{n}") for n in (1, 2)}
+    added = site.http.post("/v1/employees/e17/photos", files=parts("photos", enrolled.values()))
+    assert [one["reason"] for one in added.json()["verdicts"]] == ["duplicate"] * 2
+    imported = run(site, "id,name\ne17,Employee\n", enrolled, consent="true")
+    assert results(imported) == {"e17": "unchanged"}
+
+
 @pytest.mark.peers
 @pytest.mark.parametrize("commit", MODEL_FILES)
 def test_a_released_site_backup_and_model_file_open_whole(
@@ -163,6 +172,7 @@ def test_a_released_site_backup_and_model_file_open_whole(
         assert list(damaged_rows(one.store)) == []
     assert outcome(copy.present(badge="77", pin="024680")) == ("grant", "badge_and_pin")
     assert outcome(site.knock(frame())) == ("retry", "repeated_frame")
+    _assert_photos_are_known_again(site)
     site.store.compact_journal()
     if is_second:
         assert_later_changes_hold(restored("by the journal", [data / "removals.jsonl"]))

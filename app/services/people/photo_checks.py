@@ -21,6 +21,7 @@ from ml.recognition.recogniser import Reading, Recogniser
 from ml.types import Floats, PhotoError
 from ml.vision.align import FaceCrop
 from ml.vision.quality import ENROLMENT
+from ml.vision.same_photo import is_same_photo
 
 # The false match rates of the two checks that photos show the same person.
 _ONE_PERSON_RATE = 1e-2
@@ -47,8 +48,8 @@ class EnrolmentPhoto:
     enrolled: Floats  # with enrolment augmentation, for the template
 
     @property
-    def pixels(self) -> bytes:
-        return FaceCrop.from_png(self.png).pixels.tobytes()
+    def crop(self) -> FaceCrop:
+        return FaceCrop.from_png(self.png)
 
 
 @dataclass(frozen=True)
@@ -99,20 +100,23 @@ def check_photos(engine: Engine, recogniser: Recogniser, photos: list[Upload]) -
     return found
 
 
-def enrolled_crops(write: Write, who: Employee) -> set[bytes]:
-    """The pixels of their enrolled photos, by which the same photo is known again."""
+def enrolled_crops(write: Write, who: Employee) -> list[FaceCrop]:
     theirs = select(Photo.uid, Photo.sealed_crop).filter_by(employee_uid=who.uid, is_learned=False)
-    crops = set()
+    crops = []
     for uid, sealed in write.db.execute(theirs):
         with suppress(*DAMAGED):
-            crops.add(write.vault.crop(who, uid, sealed).pixels.tobytes())
+            crops.append(write.vault.crop(who, uid, sealed))
     return crops
 
 
-def without_enrolled(found: CheckedPhotos, crops: set[bytes]) -> CheckedPhotos:
+def is_among(crop: FaceCrop, crops: list[FaceCrop]) -> bool:
+    return any(is_same_photo(known, crop) for known in crops)
+
+
+def without_enrolled(found: CheckedPhotos, crops: list[FaceCrop]) -> CheckedPhotos:
     new, verdicts = [], list(found.verdicts)
     for photo in found.usable:
-        if photo.pixels in crops:
+        if is_among(photo.crop, crops):
             name = verdicts[photo.index].filename
             verdicts[photo.index] = Verdict(
                 photo.index, name, False, "duplicate", "it is enrolled already"

@@ -7,7 +7,7 @@ from app.db.tables.audit import Event
 from app.db.tables.base import Base
 from app.db.tables.people import Embedding, Employee, Photo
 from tests.app.operator import outcome, parts, problem
-from tests.photos import BROKEN, FACELESS, frame, photo, scene, tiny_blurred_face
+from tests.photos import BROKEN, FACELESS, dimmed, frame, photo, scene, tiny_blurred_face
 
 
 def _add(site, *photos):
@@ -95,7 +95,7 @@ def test_a_later_photo_must_match_and_tightens_the_template(office):
     before = office.http.get("/v1/employees/e17").json()["template_sd"]
     assert problem(_add(office, photo("visitor"))) == (422, "different_person")
     assert _add(office, photo("employee-3")).json()["template_sd"] < before
-    assert problem(_add(office, *(frame(number=n) for n in range(8)))) == (422, "too_many_photos")
+    assert problem(_add(office, *dimmed(8))) == (422, "too_many_photos")
     assert office.count(Photo) == 3
 
 

@@ -9,9 +9,10 @@ from app.services.core.uploads import Upload
 from app.services.imports.running.plan import Entry, Plan
 from app.services.people.employees import find_employee
 from app.services.people.enrolment import MAX_PHOTOS
-from app.services.people.photo_checks import check_photos, enrolled_crops
+from app.services.people.photo_checks import check_photos, enrolled_crops, is_among
 from app.services.recognition.engine import Engine
 from ml.types import PhotoError
+from ml.vision.align import FaceCrop
 from ml.vision.faces import find_face
 
 
@@ -23,7 +24,7 @@ def withheld(engine: Engine, plan: Plan, entry: Entry) -> dict[str, str]:
         return {}
     with engine.store.writing() as write:  # which brings the vault's key up to date
         who = find_employee(write.db, person.id)
-        crops = enrolled_crops(write, who) if has_photos else set()
+        crops = enrolled_crops(write, who) if has_photos else []
     if person.pin and not (who.pin_hash and engine.hasher.matches(who.pin_hash, person.pin)):
         notes["pin_not_applied"] = "The PIN is not the one they have. Set it on their page."
     if (
@@ -36,7 +37,7 @@ def withheld(engine: Engine, plan: Plan, entry: Entry) -> dict[str, str]:
 
 
 def _about_photos(
-    engine: Engine, plan: Plan, entry: Entry, who: Employee, crops: set[bytes]
+    engine: Engine, plan: Plan, entry: Entry, who: Employee, crops: list[FaceCrop]
 ) -> str | None:
     try:
         photos = [plan.album.upload(name) for name in plan.photos(entry.row)[:MAX_PHOTOS]]
@@ -45,12 +46,13 @@ def _about_photos(
         return None if fault.code == "missing_photo" else f"No photo was applied. {fault}"
     if not who.consented_at:
         return "Their photos were not applied. Enrol their face on their page." if photos else None
-    others = [one for one in photos if engine.workers.run(partial(_crop, engine, one)) not in crops]
+    is_enrolled = partial(_is_enrolled, engine, crops)
+    others = [one for one in photos if not engine.workers.run(partial(is_enrolled, one))]
     new, unusable = [], []
     for photo in others:
         try:
             (checked,) = check_photos(engine, engine.loaded.recogniser, [photo]).usable
-            if checked.pixels not in crops:
+            if not is_among(checked.crop, crops):
                 new.append(str(photo.filename))
         except Invalid:
             unusable.append(str(photo.filename))
@@ -59,8 +61,8 @@ def _about_photos(
     return f"Not applied: {', '.join(new)}. Change their photos on their page." if new else None
 
 
-def _crop(engine: Engine, photo: Upload) -> bytes | None:
+def _is_enrolled(engine: Engine, crops: list[FaceCrop], photo: Upload) -> bool:
     """Detection alone finds an enrolled photo again, at a fraction of the cost of embedding it."""
     with suppress(Invalid, PhotoError):
-        return find_face(engine.loaded.recogniser.detector, photo.decode()).crop.pixels.tobytes()
-    return None
+        return is_among(find_face(engine.loaded.recogniser.detector, photo.decode()).crop, crops)
+    return False

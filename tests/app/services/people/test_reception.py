@@ -13,7 +13,7 @@ from tests.app.operator import eventually, outcome, problem
 from tests.app.services.imports.sending import send
 from tests.app.services.people.test_invitations import answer, approve, invite
 from tests.app.services.people.test_visitors import register
-from tests.photos import frame
+from tests.photos import dimmed, frame
 
 
 def _link(site, enroller, id):
@@ -86,7 +86,7 @@ def test_reception_finishes_its_own_until_an_admin_gives_them_more(empty):
 
 
 def test_new_photos_from_a_link_make_room_by_replacing_the_oldest(empty):
-    first = empty.enrol(photos=[frame(number=n) for n in range(0, 16, 2)]).json()["photos"]
+    first = empty.enrol(photos=dimmed(8)).json()["photos"]
     assert len(first) == 8
     answer(empty, invite(empty), "employee-1", "employee-2", "employee-3")
     now = approve(empty, empty.key_for("enroller")).json()["photos"]
