@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 from unittest.mock import patch
@@ -17,6 +18,9 @@ import psutil
 import typer
 
 from app.cli.local_server import local_server
+from app.services.recognition.engine import Engine
+from app.services.storage.store import Store
+from app.settings import Settings
 from benchmarks.faces import MODEL_DIR, ROOT, print_table
 from benchmarks.serving import camera_frame
 
@@ -56,6 +60,14 @@ def _measure(code: Path, site: Path, turn: int) -> dict[str, float]:
         return found | {"Erasure, ms": 1000 * (time.perf_counter() - asked)}
 
 
+def _store_templates(site: Path) -> None:
+    """What a server does by itself in its first minutes."""
+    settings = Settings(data_dir=site, model_dir=MODEL_DIR)
+    with closing(Store(settings)) as store, closing(Engine(store)) as engine:
+        while engine.loaded.unchecked:
+            engine.store_templates()
+
+
 def main(
     earlier: Path, sizes: Annotated[list[int] | None, typer.Argument()] = None, turns: int = 5
 ) -> None:
@@ -71,10 +83,13 @@ def main(
         for turn in range(turns + 1):
             for name, code in releases.items():
                 found[name].append(_measure(code, folder / name, turn))
+            if not turn:
+                _store_templates(folder / "This")
         shutil.rmtree(folder)
         for name, each in found.items():
             warm = each[1:]  # the first start fills the caches
             cells = {key: f"{np.median([one[key] for one in warm]):.4g}" for key in warm[0]}
+            cells["First start, s"] = f"{each[0]['Ready, s']:.4g}"
             rows.append({"People": f"{size:,}", "Release": name, **cells})
     print_table(rows)
 

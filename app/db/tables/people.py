@@ -130,3 +130,11 @@ class Embedding(Base):
     photo_uid: Mapped[str] = mapped_column(belongs_to("photos.uid"), primary_key=True)
     model_id: Mapped[str] = mapped_column(primary_key=True)
     sealed: Mapped[bytes]
+
+
+class Template(Base):
+    """What a person's embeddings add up to. Only large sites store it."""
+
+    __tablename__ = "templates"
+    employee_uid: Mapped[str] = mapped_column(belongs_to("employees.uid"), primary_key=True)
+    sealed: Mapped[bytes]

@@ -15,6 +15,7 @@ from app.policy.roles import Caller
 from app.policy.visits.verdicts import Verdict
 from app.services.audit.chain import record_change
 from app.services.recognition.engine import Transaction
+from app.services.recognition.stored_templates import template_changed
 from ml.matching.scores import score_table
 from ml.types import Floats
 
@@ -74,5 +75,5 @@ def adapt_template(
     tx.vault.add_photo(who, crop_png, frame[0], model.id, tx.now, is_learned=True)
     if len(learned) >= _LEARNED_PHOTOS:
         who.photos.remove(learned[0])
-    who.revision = tx.next_revision()
+    template_changed(tx, who)
     record_change(tx, caller, "template_learned", employee=who, door_id=door.id)

@@ -33,6 +33,7 @@ def background_jobs(engine: Engine) -> Iterator[None]:
         "invitations": (1, Sender(engine.store, stop).run),
         "visitors": (10, partial(erase_ended, engine)),
         "gallery": (5, Repairs(engine).run),  # also keeps an idle process up to date
+        "templates": (0.2, engine.store_templates),
         "expiry": (30, partial(forget_expired, engine.store)),
         "single sign-on": (30, partial(recheck_accounts, engine.store)),
         "visits": (1, partial(end_abandoned, engine)),

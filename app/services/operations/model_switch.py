@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from app.db.crypto import DAMAGED
 from app.db.tables.access import ConfirmedFrame
 from app.db.tables.doors import Door
-from app.db.tables.people import Embedding, Employee, Photo
+from app.db.tables.people import Embedding, Employee, Photo, Template
 from app.db.tables.site import SiteState
 from app.policy.roles import HOST
 from app.services.audit.chain import record_change
@@ -102,6 +102,7 @@ def _commit_switch(write: Write, data: bytes, model_id: str) -> None:
         state.model_file = None if checksum in built_in_models() else data
         state.model_checksum = checksum
         db.execute(delete(ConfirmedFrame))
+        db.execute(delete(Template))
         forget_faces(db)
         record_change(write, HOST, "model_switched", model=model_id)
     db.execute(delete(Embedding).where(Embedding.model_id != model_id))

@@ -8,6 +8,7 @@ from app.db.tables.people import Employee
 from app.policy.roles import HOST
 from app.services.audit.chain import record_change
 from app.services.recognition.engine import Engine, retry_on_model_switch
+from app.services.recognition.stored_templates import template_changed
 
 
 class Repairs:
@@ -46,6 +47,6 @@ def _repair(engine: Engine, uid: str) -> bool:
         if who and {photo.uid for photo in who.photos} == embeddings.keys():  # unchanged meanwhile
             for photo_uid, embedding in embeddings.items():
                 tx.db.merge(tx.vault.embedding_row(who, photo_uid, embedding, loaded.model.id))
-            who.revision = tx.next_revision()
+            template_changed(tx, who)
             record_change(tx, HOST, "template_repaired", employee=who)
     return True

@@ -20,6 +20,7 @@ from app.services.people.erasure import remove_face
 from app.services.people.lookalikes import link_lookalikes
 from app.services.people.privacy import privacy_of
 from app.services.recognition.engine import Engine, Transaction, retry_on_model_switch
+from app.services.recognition.stored_templates import template_changed
 from app.services.storage.store import Write
 from ml.types import Floats
 
@@ -130,7 +131,8 @@ def extend_face(
         together = together[excess:]
     if found.usable:
         link_lookalikes(tx, caller, who, together, confirmed=more.confirm_lookalike)
-        who.revision, who.weak_match_rate = tx.next_revision(), 0
+        template_changed(tx, who)
+        who.weak_match_rate = 0
         record_change(tx, caller, "photos_added", employee=who)
     return found
 
@@ -211,13 +213,13 @@ def begin_face(
     face: MorePhotos,
 ) -> None:
     employee.withdrawn_at = employee.declined_at = employee.face_expired_at = None
-    employee.revision = tx.next_revision()
+    template_changed(tx, employee)
     link_lookalikes(tx, caller, employee, found.embeddings, confirmed=face.confirm_lookalike)
 
 
 def _remove(tx: Transaction, caller: Caller, who: Employee, photos: list[Photo], why: str) -> None:
     who.photos = [photo for photo in who.photos if photo not in photos]
-    who.revision = tx.next_revision()
+    template_changed(tx, who)
     tx.mark_for_scrub()
     record_change(tx, caller, why, employee=who, photos=[photo.uid for photo in photos])
 

@@ -5,7 +5,7 @@ from sqlalchemy import delete, select
 from app.db.tables.access import ConfirmedFrame, GrantedFrame
 from app.db.tables.audit import KeptFrame
 from app.db.tables.invitations import Submission
-from app.db.tables.people import Employee, Erasure, Lookalike, LostBadge, Photo
+from app.db.tables.people import Employee, Erasure, Lookalike, LostBadge, Photo, Template
 from app.policy.roles import HOST, Caller
 from app.services.audit.chain import record_change
 from app.services.doors.visits import forget_faces
@@ -52,7 +52,7 @@ def record_expiry(write: Write, who: Employee) -> None:
 def remove_face(write: Write, employee: Employee) -> None:
     """Delete all their biometrics and replace their key. Call `finish_erasure` afterwards."""
     db, uid = write.db, employee.uid
-    for table in (Photo, ConfirmedFrame, GrantedFrame, KeptFrame, Submission):
+    for table in (Photo, Template, ConfirmedFrame, GrantedFrame, KeptFrame, Submission):
         db.execute(delete(table).filter_by(employee_uid=uid))
     for column in (Lookalike.employee_uid, Lookalike.other_uid):
         db.execute(delete(Lookalike).where(column == uid))

@@ -64,6 +64,12 @@ class Engine:
         with self.transaction() as tx:
             return tx.loaded
 
+    def store_templates(self) -> None:
+        """Take one small step towards a quick next start, if any is left."""
+        if self.loaded.unchecked:
+            with self.transaction() as tx:
+                tx.loaded.store_templates(tx.db)
+
     @contextmanager
     def transaction(self, used: LoadedGallery | None = None) -> Iterator[Transaction]:
         """A write whose gallery holds every change that any process has committed.

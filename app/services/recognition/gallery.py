@@ -16,12 +16,15 @@ from app.db.tables.doors import Door
 from app.db.tables.people import Employee, Erasure, Membership
 from app.policy.rights import EVERYONE
 from app.services.recognition.stored_population import StoredPopulation
+from app.services.recognition.stored_templates import StoredTemplates
 from app.services.recognition.subject_gallery import SubjectGallery
 from app.services.storage.vault import Vault
 from ml.matching.cohort import COHORT_PEOPLE, CalibrationCohort, Frames
 from ml.matching.impostors import ImpostorDistribution
+from ml.matching.population import Load
 from ml.recognition.recogniser import Recogniser
 
+_PEOPLE_A_CHECK = 100  # doors wait meanwhile
 _WITH_FACES = select(Employee.uid).where(Employee.consented_at.is_not(None))
 
 
@@ -32,6 +35,8 @@ class LoadedGallery:
         self._staff = StoredPopulation(self.model.scorer, self.model.calibration, shape)
         self.gallery, self.subjects = self._staff.gallery, SubjectGallery(self.model, shape)
         self._vault, self.revision = vault, 0
+        self._stored = StoredTemplates(vault, self.model.scorer, checksum, shape)
+        self.unchecked: set[str] = set()  # the uids that wait for `store_templates`
         self._door_impostors: dict[str, tuple[int, ImpostorDistribution]] = {}
         self._admitted: dict[frozenset[str], set[str]] = {}
 
@@ -51,11 +56,27 @@ class LoadedGallery:
         changed = list(db.scalars(_WITH_FACES.where(Employee.revision > known)))
         # Uids are random, so the lowest are a random sample, and the same in every process.
         members = list(db.scalars(_WITH_FACES.order_by(Employee.uid).limit(COHORT_PEOPLE)))
-        load = partial(self._vault.embeddings, db, model_id=self.model.id)
-        self._staff.update(removed, changed, members, load)
+        # The cohort needs its members' embeddings, so storing their templates would save nothing.
+        in_cohort = set(members)
+        others = [uid for uid in changed if uid not in in_cohort]
+        if not self.gallery:  # at a start
+            self._stored.load(db, others, self.gallery)
+            removed = [uid for uid in removed if uid not in self.gallery]  # or enrolled again
+            changed = [uid for uid in changed if uid not in self.gallery]
+        self._staff.update(removed, changed, members, self._loader(db))
+        self.unchecked.difference_update(removed)
+        self.unchecked.update(others)
         self._door_impostors.clear()
         self._admitted.clear()
         self.revision = revision
+
+    def store_templates(self, db: Session) -> None:
+        """For a few unchecked people, find damaged embeddings and store any missing template."""
+        people = [self.unchecked.pop() for _ in range(min(_PEOPLE_A_CHECK, len(self.unchecked)))]
+        self._stored.save(db, self._staff.read(self._loader(db), people))
+
+    def _loader(self, db: Session) -> Load:
+        return partial(self._vault.embeddings, db, model_id=self.model.id)
 
     def impostors(self, db: Session, door: Door) -> ImpostorDistribution:
         known = self._door_impostors.get(door.uid)

@@ -1,6 +1,7 @@
 """A population loaded from storage, where one damaged record must not stop the rest."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from ml.matching.calibration import Calibration
 from ml.matching.population import Load, Population
@@ -18,13 +19,13 @@ class StoredPopulation(Population):
     def update(
         self, removed: Iterable[str], changed: list[str], members: list[str], load: Load
     ) -> None:
-        def load_and_note(people: list[str]) -> dict[str, Embeddings]:
-            found = load(people)
-            self.damaged |= set(people) - found.keys()
-            return found
-
         removed = list(removed)
         self.damaged = self.damaged.difference(removed, changed)
-        super().update(removed, changed, members, load_and_note)
-        for person in self.damaged:
+        super().update(removed, changed, members, partial(self.read, load))
+
+    def read(self, load: Load, people: list[str]) -> dict[str, Embeddings]:
+        found = load(people)
+        for person in set(people) - found.keys():
+            self.damaged.add(person)
             self.gallery.remove(person)
+        return found

@@ -105,6 +105,7 @@ def test_one_damaged_row_stays_one_rows_fault(sqlite_only, start, monkeypatch, t
     scim, admin = _fill(site)
     assert list(damaged_rows(site.store)) == [] and len(jobs) > 10
     tables = {table.name: _damage(table) for table in Base.metadata.sorted_tables}
+    del tables["templates"]  # a cache that mends itself: see test_stored_templates.py
     only_text = {"buildings", "groups", "notices", "erasures", "erased_ids"}
     assert {name for name, values in tables.items() if not values} == only_text
     # Jobs may rightly delete a damaged row, and with it its children, so those go first.

@@ -21,6 +21,7 @@ from app.services.operations.restoring.present import Present, Rows, rows_of
 from app.services.people.erased_ids import id_digest, retire_badge
 from app.services.people.erasure import remove_face, remove_person
 from app.services.people.suspensions import BY_RESTORE, suspend
+from app.services.recognition.stored_templates import template_changed
 from app.services.storage.journal.tables import Values, as_stored, journalled_tables, read_all
 from app.services.storage.store import Write
 
@@ -92,6 +93,7 @@ def _remove_emptied_faces(write: Write, old: Rows, new: Rows, done: Reconciled) 
         if not (who := write.db.get(Employee, uid)):
             continue
         write.db.expire(who, ["photos"])
+        template_changed(write, who)
         if all(photo.is_learned for photo in who.photos):
             remove_face(write, who)
             done.lost += [f"The face of {_name(who)}. Enrol it again."] * bool(after[uid])

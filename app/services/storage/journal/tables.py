@@ -40,6 +40,7 @@ NOT_JOURNALLED = frozenset(
     {
         *("events", "kept_frames", "confirmed_frames", "granted_frames", "visits", "tickets"),
         *("embeddings", "erasures", "notices", "submitted_photos", "import_runs", "import_rows"),
+        "templates",
     }
 )
 
