@@ -7,6 +7,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing
@@ -123,6 +124,9 @@ def _run_jobs(app: "FastAPI", running: ExitStack) -> None:
 
 
 async def _finish_starting(app: "FastAPI", running: ExitStack) -> None:
+    # A door's request waits this long for the loading thread each time it needs the GIL back.
+    usual_wait = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)
     try:
         await asyncio.to_thread(_add_other_routes, app)
         await asyncio.to_thread(_run_jobs, app, running)
@@ -131,4 +135,5 @@ async def _finish_starting(app: "FastAPI", running: ExitStack) -> None:
         logging.getLogger("postern").exception("The server could not finish starting.")
         signal.raise_signal(signal.SIGTERM)
     finally:
+        sys.setswitchinterval(usual_wait)
         app.state.is_whole.set()
